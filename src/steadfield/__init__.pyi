@@ -1,0 +1,16 @@
+from . import meg as meg
+from . import solvers as solvers
+from .changepoints import find_changepoints as find_changepoints
+from .covariance_matching import com_lasso as com_lasso
+from .error_models import AdditiveError as AdditiveError
+from .error_models import MultiplicativeError as MultiplicativeError
+from .estimators import PED as PED
+from .estimators import ConditionalScore as ConditionalScore
+from .estimators import CorrectedElasticNet as CorrectedElasticNet
+from .estimators import ElasticNet as ElasticNet
+from .estimators import GroupLasso as GroupLasso
+from .estimators import Lasso as Lasso
+from .estimators import Simex as Simex
+from .estimators import SparseRegression as SparseRegression
+from .estimators import SqrtLasso as SqrtLasso
+from .exceptions import InputError as InputError

@@ -1,0 +1,1 @@
+"""Change points of piecewise-constant signals."""

@@ -1,0 +1,1 @@
+"""Corrections for error in the design matrix."""

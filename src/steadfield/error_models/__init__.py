@@ -1,0 +1,1 @@
+"""Descriptions of how a design matrix is wrong."""

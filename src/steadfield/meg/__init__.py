@@ -1,0 +1,5 @@
+"""MEG and EEG source imaging, from MNE-Python objects and back to them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Choice of a model: information criteria, support search and cross-validation."""

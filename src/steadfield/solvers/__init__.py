@@ -1,0 +1,5 @@
+"""Penalised least squares on arrays, for many right-hand sides at once."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

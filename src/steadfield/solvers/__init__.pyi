@@ -1,0 +1,12 @@
+from .design import Design as Design
+from .euclidean import ped as ped
+from .group import group_elastic_net as group_elastic_net
+from .group import group_lasso as group_lasso
+from .group import group_path as group_path
+from .lasso_family import elastic_net as elastic_net
+from .lasso_family import elastic_net_path as elastic_net_path
+from .lasso_family import lars_path as lars_path
+from .lasso_family import lasso as lasso
+from .results import Path as Path
+from .results import Solution as Solution
+from .square_root import sqrt_lasso as sqrt_lasso

@@ -1,0 +1,1 @@
+"""Reproducible experiments and their runner."""
