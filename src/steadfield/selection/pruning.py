@@ -1,0 +1,125 @@
+"""Least-squares refits of candidate supports, and backward pruning of the last of them.
+
+The true support is often not on a lasso path, but lies inside a late support of it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._kernels.subsets import deletion_order, refit_subsets
+from .._types import Bools, Floats, Ints
+from .criteria import information_criterion
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Refitted supports: those given, in order, then the pruned ones, then the empty one.
+
+    Attributes
+    ----------
+    columns : (u,) int
+        The variables that any candidate uses.
+    coef : (candidates, u)
+        Least-squares coefficients, zero outside each support.
+    size, rss, log_det : (candidates,)
+        What `information_criterion` takes. ``rss`` is infinite for an inadmissible candidate.
+    """
+
+    columns: Ints
+    coef: Floats
+    size: Ints
+    rss: Floats
+    log_det: Floats
+
+    def support(self, index: int) -> Ints:
+        """The variables of one candidate."""
+        return self.columns[self.coef[index] != 0]
+
+    def scores(self, criterion: str, n: float, p: int, strictness: float = 1.0) -> Floats:
+        """Each candidate's criterion, for ``n`` independent observations and ``p`` columns."""
+        admissible = np.isfinite(self.rss) & ((self.size < n) | (self.size == 0))
+        total = float(self.rss[-1])
+        rss = np.where(admissible, self.rss, total)
+        scores = information_criterion(
+            criterion, self.size, rss, self.log_det, total=total, n=n, p=p, strictness=strictness
+        )
+        return np.where(admissible, scores, np.inf)
+
+    def best(self, scores: Floats) -> int:
+        """The index of the lowest score; ties go to the smaller support."""
+        return int(np.lexsort((self.size, scores))[0])
+
+
+def largest_support(n: float, p: int) -> int:
+    """How many variables a path should reach before it is pruned; criteria fail near ``n``."""
+    return int(min(p, n / 2, max(20, n / np.log(max(n, 2)))))
+
+
+def refit_gram(
+    gram: Floats,
+    xty: Floats,
+    total: float,
+    members: Bools,
+    *,
+    prune: bool = True,
+    positive: bool = False,
+) -> Candidates:
+    """Refit supports from ``X'X`` (u, u), ``X'y`` and ``y'y`` of the variables that they use.
+
+    Each row of ``members`` (candidates, u) marks a support. With ``positive``, pruning deletes
+    the smallest signed t-value, and a refit with a negative coefficient is inadmissible.
+    """
+    norms = np.sqrt(np.maximum(np.diag(gram), 0))
+    norms[norms == 0] = 1
+    gram, xty = np.ascontiguousarray(gram / np.outer(norms, norms)), xty / norms
+    coef, log_det = _refit(gram, xty, members)
+    last = coef[-1] if prune and len(coef) else np.zeros(len(xty))
+    pruned_coef, pruned_log_det = _refit_pruned(gram, xty, last, positive)
+    coef, log_det = np.vstack([coef, pruned_coef]), np.concatenate([log_det, pruned_log_det])
+    # A difference is no more accurate than its terms, so the floor grows with the coefficients.
+    rss = np.maximum(total - coef @ xty, 1e-13 * (total + np.square(coef).sum(axis=1)))
+    if positive:
+        rss[(coef < 0).any(axis=1)] = np.inf
+    size = np.count_nonzero(coef, axis=1)
+    return Candidates(np.arange(len(xty)), coef / norms, size, rss, log_det)
+
+
+def refit_columns(
+    X: Floats, y: Floats, members: Bools, *, prune: bool = True, positive: bool = False
+) -> Candidates:
+    """Like `refit_gram`, from ``X`` (n, p) and ``members`` (candidates, p), such as a path's.
+
+    Residuals are formed outright, which keeps them accurate for nearly noise-free data.
+    """
+    columns = np.flatnonzero(members.any(axis=0))
+    block = X[:, columns]
+    refits = refit_gram(
+        block.T @ block,
+        y @ block,
+        float(y @ y),
+        members[:, columns],
+        prune=prune,
+        positive=positive,
+    )
+    residuals = y - refits.coef @ block.T
+    rss = np.where(np.isfinite(refits.rss), np.einsum("ij,ij->i", residuals, residuals), np.inf)
+    return replace(refits, columns=columns, rss=rss)
+
+
+def _refit(gram: Floats, xty: Floats, members: Bools) -> tuple[Floats, Floats]:
+    coef, log_det = np.zeros(members.shape), np.zeros(len(members))
+    refit_subsets(gram, xty, np.array(members, dtype=bool, order="C"), coef, log_det)
+    return coef, log_det
+
+
+def _refit_pruned(gram: Floats, xty: Floats, coef: Floats, signed: bool) -> tuple[Floats, Floats]:
+    """Refits of ever smaller subsets of the support of ``coef``, down to the empty one."""
+    support = np.flatnonzero(coef)
+    inverse = np.linalg.inv(gram[np.ix_(support, support)])
+    strongest_first = support[deletion_order(inverse, coef[support], signed)[::-1]]
+    members = np.zeros((max(len(support), 1), len(xty)), dtype=bool)
+    members[:, strongest_first] = np.tri(len(members), len(support), -1, dtype=bool)
+    # Growing subsets share their factor, so refit upwards.
+    pruned_coef, log_det = _refit(gram, xty, members)
+    return pruned_coef[::-1], log_det[::-1]
