@@ -1,0 +1,166 @@
+"""A design matrix, and its Gram matrix made a few columns at a time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import as_floats, check_finite
+from .._types import Floats, Ints
+from ..exceptions import InputError
+
+_CACHE_BYTES = 256e6
+
+
+class Gram:
+    """A symmetric matrix known by its diagonal and by columns that are made when first needed.
+
+    Parameters
+    ----------
+    diagonal : ndarray of shape (features,)
+    columns : callable
+        Takes indices and returns those columns as the rows of an (indices, features) array.
+    rank : int, optional
+        An upper bound on the rank, which sizes the workspace.
+    """
+
+    def __init__(
+        self, diagonal: Floats, columns: Callable[[Ints], Floats], rank: int | None = None
+    ) -> None:
+        self._make_columns = columns
+        self._describe(as_floats(diagonal, "diagonal", 1), rank or 64)
+
+    def _describe(self, diagonal: Floats, rank: int, norms: Floats | None = None) -> None:
+        self.diagonal = diagonal
+        self.norms = np.sqrt(np.abs(diagonal)) if norms is None else norms
+        self.n_features = len(diagonal)
+        self.rank = min(rank, len(diagonal))
+        self._idle_caches: list[ColumnCache] = []
+
+    def columns(self, indices: Ints) -> Floats:
+        """Return these columns of the Gram matrix, as rows."""
+        return self._make_columns(indices)
+
+    @contextmanager
+    def cache(self) -> Iterator["ColumnCache"]:
+        """Borrow the columns made so far. Threads that overlap each get a cache of their own."""
+        try:
+            cache = self._idle_caches.pop()
+        except IndexError:
+            cache = ColumnCache(self.n_features, 4 * self.rank)
+        yield cache
+        self._idle_caches.append(cache)
+
+
+class Design(Gram):
+    """A checked matrix ``X`` with the Gram matrix ``X'X / n - correction``.
+
+    Every solver takes one in place of ``X``. Calls that share it share its Gram columns.
+
+    Parameters
+    ----------
+    X : array of shape (samples, features)
+        Not copied if it is C-ordered float64, so do not change it afterwards.
+    correction : float or array of shape (features,) or (features, features), optional
+        The diagonal, or the whole, of a symmetric matrix. The result may be indefinite.
+
+    Attributes
+    ----------
+    norms : ndarray of shape (features,)
+        The root mean square of each column of ``X``.
+    diagonal : ndarray of shape (features,)
+        The diagonal of the Gram matrix, correction included.
+    """
+
+    def __init__(self, X: ArrayLike, correction: ArrayLike | None = None) -> None:
+        self.X = as_floats(X, "X", 2)
+        self.n_samples, n_features = self.X.shape
+        squares = np.einsum("ij,ij->j", self.X, self.X) / self.n_samples
+        check_finite(squares, "The sum of squares of X")
+        self.correction = _as_correction(correction, n_features)
+        diagonal = squares
+        if self.correction is not None:
+            full = self.correction.ndim == 2
+            diagonal = squares - (self.correction.diagonal() if full else self.correction)
+        self._describe(diagonal, self.n_samples, np.sqrt(squares))
+
+    def columns(self, indices: Ints) -> Floats:
+        """Return these columns of the Gram matrix, as rows."""
+        rows = (self.X[:, indices].T / self.n_samples) @ self.X
+        if self.correction is not None and self.correction.ndim == 2:
+            rows -= self.correction[indices]
+        rows[np.arange(len(indices)), indices] = self.diagonal[indices]
+        return rows
+
+    def targets(self, y: ArrayLike) -> tuple[Floats, bool]:
+        """Return ``y`` checked, with a row for each target, and whether it was a single vector."""
+        y = as_floats(y, "y", (1, 2))
+        if len(y) != self.n_samples:
+            raise InputError(
+                f"X has {self.n_samples} rows and y has {len(y)}; pass one row for each sample."
+            )
+        return np.atleast_2d(y.T), y.ndim == 1
+
+    def correlate(self, targets: Floats) -> Floats:
+        """Return ``X'y / n`` for each row ``y`` of ``targets``."""
+        return (targets / self.n_samples) @ self.X
+
+
+class ColumnCache:
+    """Gram columns: that of feature ``j`` is ``rows[slots[j]]``, unless ``slots[j]`` is -1."""
+
+    def __init__(self, n_features: int, expected: int) -> None:
+        self.budget = max(int(_CACHE_BYTES / (8 * n_features)), 16)
+        self.rows = np.empty((min(expected, self.budget, n_features), n_features))
+        self.slots = np.full(n_features, -1, dtype=np.intp)
+        # An array, so that kernels can add columns too.
+        self.count = np.zeros(1, dtype=np.intp)
+
+    def add(self, gram: Gram, indices: Ints) -> None:
+        """Make and keep these columns, none of which is held yet."""
+        start, stop = self.count[0], self.count[0] + len(indices)
+        if stop > len(self.rows):
+            grown = np.empty((min(stop + stop // 2, len(self.slots)), len(self.slots)))
+            grown[:start] = self.rows[:start]
+            self.rows = grown
+        self.rows[start:stop] = gram.columns(indices)
+        self.slots[indices] = np.arange(start, stop)
+        self.count[0] = stop
+
+    def keep_only(self, indices: Ints) -> None:
+        """Forget every other column."""
+        held = indices[self.slots[indices] >= 0]
+        held = held[np.argsort(self.slots[held])]
+        for slot, feature in enumerate(held):
+            self.rows[slot] = self.rows[self.slots[feature]]
+        self.slots[:] = -1
+        self.slots[held] = np.arange(len(held))
+        self.count[0] = len(held)
+
+
+def as_design(X: ArrayLike | Design) -> Design:
+    """Return ``X`` itself if it is a `Design` already."""
+    return X if isinstance(X, Design) else Design(X)
+
+
+def centre(values: Floats) -> tuple[Floats, Floats]:
+    """Return a centred copy and the column means. A constant column becomes exactly zero."""
+    centred = values - values[0]
+    shift = centred.mean(axis=0)
+    centred -= shift
+    return centred, values[0] + shift
+
+
+def _as_correction(correction: ArrayLike | None, n_features: int) -> Floats | None:
+    if correction is None:
+        return None
+    values = as_floats(correction, "correction", (0, 1, 2))
+    if values.shape != (n_features,) * values.ndim:
+        raise InputError(
+            f"correction has shape {values.shape}; pass a number, {n_features} numbers "
+            f"or a {n_features} x {n_features} matrix."
+        )
+    if not values.any():
+        return None
+    return np.full(n_features, values) if values.ndim == 0 else values
