@@ -1,4 +1,10 @@
+from .auto import Auto as Auto
 from .forward_error import ForwardError as ForwardError
+from .forward_error import movement_averaged as movement_averaged
 from .imaging import localize as localize
 from .problem import Problem as Problem
 from .result import Result as Result
+from .simulation import Noise as Noise
+from .simulation import Simulator as Simulator
+from .simulation import Source as Source
+from .simulation import earth_movers_distance as earth_movers_distance
