@@ -1,1 +1,7 @@
 """Descriptions of how a design matrix is wrong."""
+
+from .additive import AdditiveError
+from .base import ErrorModel, MeasurementError, Moments
+from .multiplicative import MultiplicativeError
+
+__all__ = ["AdditiveError", "ErrorModel", "MeasurementError", "Moments", "MultiplicativeError"]

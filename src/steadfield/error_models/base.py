@@ -1,0 +1,193 @@
+"""What every error model offers, and what additive and multiplicative error share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol, Self, runtime_checkable
+
+import numpy as np
+
+from .._checks import as_covariance, as_floats
+from .._types import Floats, Ints
+from ..exceptions import InputError
+
+
+@runtime_checkable
+class ErrorModel(Protocol):
+    """Anything that can make a design more wrong in the way that it is already wrong."""
+
+    def perturb(self, X: Floats, strength: float, rng: np.random.Generator) -> Floats:
+        """Return ``X`` with further error of ``strength`` times the model's covariance.
+
+        The random numbers that are drawn do not depend on ``strength``.
+        """
+
+
+@dataclass(frozen=True)
+class Moments:
+    """An observed design and the second moment of its error.
+
+    Attributes
+    ----------
+    design : (n, p)
+        The observed design, rescaled if need be so that its mean is the true design.
+    covariance : (p,) or (p, p)
+        The error covariance of a row, averaged over rows; only its diagonal if that is all.
+    relative : (p,) or (p, p), optional
+        For multiplicative error: row ``w`` has the error covariance ``relative * outer(w, w)``.
+    degrees_of_freedom : (p,), optional
+        Of the estimate of each variance, if it is not known exactly.
+    """
+
+    design: Floats
+    covariance: Floats
+    relative: Floats | None = None
+    degrees_of_freedom: Floats | None = None
+
+    @property
+    def variance(self) -> Floats:
+        """The error variance of each column."""
+        return self.covariance if self.covariance.ndim == 1 else np.diag(self.covariance)
+
+    def take(self, columns: Ints) -> "Moments":
+        """The moments of some columns."""
+        return Moments(
+            self.design[:, columns],
+            restrict(self.covariance, columns),
+            None if self.relative is None else restrict(self.relative, columns),
+            None if self.degrees_of_freedom is None else self.degrees_of_freedom[columns],
+        )
+
+    def row_products(self, coef: Floats) -> Floats:
+        """Each row's error covariance times ``coef``; broadcasts to (n, p)."""
+        if self.relative is None:
+            return times(coef, self.covariance)
+        return self.design * times(self.design * coef, self.relative)
+
+    def product_covariance(self, coef: Floats) -> Floats:
+        """The sampling covariance of ``covariance @ coef``, taking the estimate to be Wishart."""
+        if self.degrees_of_freedom is None:
+            return np.zeros((len(coef), len(coef)))
+        product = times(coef, self.covariance)
+        if self.covariance.ndim == 1:
+            return np.diag(2 * product**2 / self.degrees_of_freedom)
+        spread = self.covariance * (coef @ product) + np.outer(product, product)
+        return spread / self.degrees_of_freedom.min(initial=np.inf)
+
+
+def times(rows: Floats, covariance: Floats) -> Floats:
+    """``rows @ covariance``, for a covariance that may be given by its diagonal."""
+    return rows @ covariance if covariance.ndim == 2 else rows * covariance
+
+
+def restrict(covariance: Floats, columns: Ints) -> Floats:
+    """The part of a covariance, or of its diagonal, that belongs to some columns."""
+    return covariance[np.ix_(*[columns] * covariance.ndim)]
+
+
+def as_matrix(covariance: Floats) -> Floats:
+    """A covariance in full."""
+    return covariance if covariance.ndim == 2 else np.diag(covariance)
+
+
+class MeasurementError(ABC):
+    """Error that is independent from row to row, so that second moments describe its effect."""
+
+    # Attributes with one value for each column (or pair of columns), and their error-free value.
+    _error_free: tuple[tuple[str, float], ...]
+
+    def __init__(self, variance: Any, covariance: Any, prefix: str = "") -> None:
+        if (variance is None) == (covariance is None):
+            raise InputError(f"Give either {prefix}variance or {prefix}covariance.")
+        self.names = column_names(covariance if variance is None else variance)
+        if variance is None:
+            self._spread = as_covariance(covariance, f"{prefix}covariance")
+            return
+        self._spread = per_column(variance, f"{prefix}variance")
+        if (self._spread < 0).any():
+            raise InputError(f"{prefix}variance is negative; a variance is zero or more.")
+
+    @abstractmethod
+    def moments(self, W: Floats) -> Moments:
+        """The second moments of the error in the observed design ``W`` (n, p)."""
+
+    @abstractmethod
+    def apply(self, X: Floats, noise: Floats, strength: float) -> Floats:
+        """Return ``X`` with the error that ``noise``, from `draw`, makes at this strength."""
+
+    def draw(self, X: Floats, rng: np.random.Generator) -> Floats:
+        """Gaussian rows with the model's covariance, for `apply`."""
+        self._spread_of(X)
+        return times(rng.standard_normal(X.shape), self._root)
+
+    def perturb(self, X: Floats, strength: float, rng: np.random.Generator) -> Floats:
+        """Return ``X`` with further error of ``strength`` times the model's covariance."""
+        return self.apply(X, self.draw(X, rng), strength)
+
+    def for_columns(self, columns: Sequence[str] | None) -> Self:
+        """Order a model that names its columns like ``columns``; the others are error-free."""
+        if self.names is None:
+            return self
+        place = {name: index for index, name in enumerate(() if columns is None else columns)}
+        if unknown := [name for name in self.names if name not in place]:
+            raise InputError(
+                f"The error model names the column {unknown[0]!r}, which X does not have; "
+                "pass a DataFrame with that column, or give the error as a plain array."
+            )
+        order = np.array([place[name] for name in self.names])
+        ordered = copy(self)
+        ordered.names = None
+        vars(ordered).pop("_root", None)
+        for attribute, error_free in self._error_free:
+            given = getattr(self, attribute)
+            if given is not None and given.ndim:
+                values = np.full((len(place),) * given.ndim, error_free)
+                values[np.ix_(*[order] * given.ndim)] = given
+                setattr(ordered, attribute, values)
+        return ordered
+
+    def _spread_of(self, X: Floats) -> Floats:
+        """The covariance (p, p) or its diagonal (p,), checked against the design."""
+        self.for_columns(None)
+        p = X.shape[1]
+        if self._spread.ndim and len(self._spread) != p:
+            raise InputError(
+                f"The error model describes {len(self._spread)} columns but X has {p}; "
+                "give one variance for each column, with 0 for those without error."
+            )
+        return self._spread if self._spread.ndim else np.full(p, self._spread)
+
+    @cached_property
+    def _root(self) -> Floats:
+        if self._spread.ndim < 2:
+            return np.sqrt(self._spread)
+        # The root of the correlations is unique and blind to units, so seeded draws are too.
+        scale = np.sqrt(np.maximum(np.diag(self._spread), 0))
+        divisor = np.where(scale > 0, scale, 1.0)
+        values, vectors = np.linalg.eigh(self._spread / np.outer(divisor, divisor))
+        return (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T * scale
+
+    def _describe(self, prefix: str = "") -> str:
+        if self._spread.ndim == 2:
+            return f"{prefix}covariance=<{len(self._spread)} x {len(self._spread)}>"
+        if self.names is not None:
+            return f"{prefix}variance={dict(zip(self.names, self._spread.tolist(), strict=True))}"
+        return f"{prefix}variance={np.array2string(self._spread, threshold=6, separator=', ')}"
+
+
+def column_names(values: Any) -> tuple[str, ...] | None:
+    """The keys of a dict, the index of a Series or the columns of a DataFrame, if they are text."""
+    names = tuple(values.keys()) if hasattr(values, "keys") else ()
+    if names and all(isinstance(name, str) for name in names):
+        return names
+    if isinstance(values, Mapping):
+        raise InputError("A dict of error sizes must have column names as its keys.")
+    return None
+
+
+def per_column(values: Any, name: str) -> Floats:
+    """One number, or one for each column, as an array of our own."""
+    values = list(values.values()) if isinstance(values, Mapping) else values
+    return as_floats(values, name, (0, 1)).copy()

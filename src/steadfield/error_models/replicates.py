@@ -1,0 +1,89 @@
+"""Repeated readings of a design, some of which may be missing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._checks import check_finite
+from .._types import Floats, Ints
+from ..exceptions import InputError
+from .base import column_names
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """``values`` is (readings, n, p), with NaN where a reading was not taken."""
+
+    values: Floats
+    names: tuple[str, ...] | None = None
+    index: Any = None
+
+    @classmethod
+    def of(cls, readings: Any) -> "Replicates":
+        """Check readings as `AdditiveError.from_replicates` takes them."""
+        listed = isinstance(readings, list | tuple) and len(readings) > 0
+        tables = listed and all(hasattr(reading, "columns") for reading in readings)
+        names = column_names(readings[0]) if tables else None
+        if names is not None:
+            if any(set(table.columns) != set(names) for table in readings):
+                raise InputError("The tables of readings must all have the same column names.")
+            readings = [table[list(names)] for table in readings]
+        try:
+            values = np.asarray(readings, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"readings must be numbers, all of one shape ({error}).") from error
+        if values.ndim == 2:
+            values = (values if listed else values.T)[:, :, None]
+        if values.ndim != 3 or not 2 <= len(values) <= values.shape[1]:
+            raise InputError(
+                "Pass a list of two or more readings of the same rows, each (n,) or (n, p), "
+                "and more rows than readings."
+            )
+        for reading in values:
+            check_finite(np.where(np.isnan(reading), 0.0, reading), "A reading", names)
+        return cls(values, names, readings[0].index if names else None)
+
+    @property
+    def counts(self) -> Ints:
+        return np.count_nonzero(~np.isnan(self.values), axis=0)
+
+    @property
+    def degrees_of_freedom(self) -> Floats:
+        return np.maximum(self.counts - 1.0, 0).sum(axis=0)
+
+    def mean(self) -> Floats:
+        """The mean reading (n, p); NaN where there is none."""
+        counts = self.counts
+        return np.nansum(self.values, axis=0) / np.where(counts > 0, counts, np.nan)
+
+    def labelled_mean(self) -> Any:
+        """The mean reading, as a DataFrame if the readings were."""
+        if self.names is None:
+            return self.mean()
+        import pandas as pd
+
+        return pd.DataFrame(self.mean(), self.index, list(self.names))
+
+    def error_covariance(self, correlated: bool, of_mean: bool) -> Floats:
+        """The pooled covariance within rows (or its diagonal), of one reading or of the mean."""
+        repeats, counts = self.degrees_of_freedom, self.counts
+        if not repeats.any():
+            raise InputError("No row was read twice, so the error cannot be estimated.")
+        deviations = np.nan_to_num(self.values - self.mean()).reshape(-1, len(repeats))
+        # Equal readings have no error, whatever rounding did to their mean.
+        noisy = (np.fmax.reduce(self.values) > np.fmin.reduce(self.values)).any(axis=0)
+        weight = noisy / np.maximum(repeats, 1)
+        if of_mean:
+            rows = np.maximum(np.count_nonzero(counts, axis=0), 1)
+            weight *= ((counts > 0) / np.maximum(counts, 1)).sum(axis=0) / rows
+        deviations *= np.sqrt(weight)
+        if not correlated:
+            return np.square(deviations).sum(axis=0)
+        missing = np.isnan(self.values[:, :, noisy])
+        if (missing != missing[:, :, :1]).any():
+            raise InputError(
+                "With correlated=True the columns with error must be missing together; "
+                "drop incomplete readings or use correlated=False."
+            )
+        return deviations.T @ deviations
