@@ -1,14 +1,25 @@
-"""Independent tasks on several cores, with results that do not depend on how many."""
+"""Independent tasks on several cores or machines, with results that do not depend on how many."""
 
+import pickle
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import cache
+from itertools import islice
+from numbers import Integral
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from ._progress import logger
+from .exceptions import InputError
+
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+
+CONNECT_SECONDS = 10
+_client: ContextVar[Any] = ContextVar("client", default=None)
 
 
 @cache
@@ -24,12 +35,110 @@ def single_threaded_blas() -> AbstractContextManager[Any]:
     return _blas().limit(limits=1)
 
 
+@contextmanager
+def on_cluster(scheduler: str | None) -> Iterator[None]:
+    """Run the SIMEX fits, cohorts and studies started inside this block on a Dask cluster.
+
+    Parameters
+    ----------
+    scheduler : str or None
+        The address that ``dask scheduler`` prints. With None, work stays on this machine.
+    """
+    if scheduler is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask; install 'steadfield[dask]'.") from None
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler!r} ({error}); start one with "
+            "'dask scheduler' and give the address that it prints."
+        ) from error
+    with client:
+        if not client.nthreads():
+            logger.warning("Waiting for a worker; start one with 'dask worker %s'.", scheduler)
+        token = _client.set(client)
+        try:
+            yield
+        finally:
+            _client.reset(token)
+
+
 def run_tasks(
-    function: Callable[[Task], Outcome], tasks: Sequence[Task], n_jobs: int | None = None
+    function: Callable[[Task], Outcome],
+    tasks: Sequence[Task],
+    n_jobs: int | None = None,
+    *,
+    processes: bool = False,
+    ordered: bool = True,
 ) -> Iterator[Outcome]:
-    """Yield ``function(task)`` in order, from threads unless a joblib backend is configured."""
+    """Yield ``function(task)`` for each task, in order or, if not ``ordered``, as they finish.
+
+    Inside `on_cluster` the tasks go to Dask. Otherwise they run on ``n_jobs`` threads, or on
+    ``processes`` if they spend their time in Python.
+    """
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(
+            f"The number of jobs must be a count, or -1 for all cores; got {n_jobs!r}."
+        )
+    if (client := _client.get()) is not None:
+        yield from _run_on_dask(client, function, tasks, ordered)
+        return
     from joblib import Parallel, delayed
 
     with single_threaded_blas():
-        pool = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
-        yield from pool(delayed(function)(task) for task in tasks)
+        pool = Parallel(
+            n_jobs=n_jobs,
+            prefer="processes" if processes else "threads",
+            return_as="generator" if ordered else "generator_unordered",
+            # Batches hold back finished work, and memory maps are read-only.
+            batch_size=1,
+            max_nbytes=None,
+        )
+        yield from pool(delayed(_call)(function, task) for task in tasks)
+
+
+def _call(function: Callable[[Task], Outcome], task: Task) -> Outcome:
+    # Not undone afterwards: other threads of a worker may be in the middle of their tasks.
+    single_threaded_blas()
+    return function(task)
+
+
+def _call_packed(
+    function: Callable[[Any], Outcome], index: int, task: bytes
+) -> tuple[int, Outcome]:
+    return index, _call(function, pickle.loads(task))
+
+
+def _run_on_dask(
+    client: Any, function: Callable[[Task], Outcome], tasks: Sequence[Task], ordered: bool
+) -> Iterator[Outcome]:
+    """joblib's Dask backend scatters large arguments, which are lost when their worker dies.
+
+    Here the scheduler holds every input, so it can run any task again. Inputs travel packed,
+    or Dask would search them for task graphs of its own.
+    """
+    from cloudpickle import dumps  # type: ignore[import-untyped]
+    from distributed import as_completed
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = client.submit(pickle.loads, dumps(function), pure=False)
+    futures = (
+        client.submit(_call_packed, shared, index, dumps(task), pure=False)
+        for index, task in enumerate(tasks)
+    )
+    running = as_completed(loop=client.loop)
+    early: dict[int, Outcome] = {}
+    for turn in range(len(tasks)):
+        while (turn not in early) if ordered else not early:
+            # Enough to keep every worker busy, counting those that have joined since.
+            room = 4 * max(sum(client.nthreads().values()), 1) - running.count()
+            running.update(list(islice(futures, max(room, 0))))
+            index, outcome = next(running).result()
+            early[index] = outcome
+        yield early.pop(turn) if ordered else early.popitem()[1]
