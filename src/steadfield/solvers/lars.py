@@ -1,0 +1,127 @@
+"""The exact lasso path, knot by knot."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import as_count, as_floats, as_number
+from .._kernels.active_set import EXHAUSTED, FULL, RESUME, UNBOUNDED, trace
+from .._types import Floats
+from ..exceptions import InputError
+from .design import Design, Gram, as_design
+from .engine import Engine
+from .penalty import as_weights
+from .results import TOLERANCE, Path
+
+STOPS = {
+    EXHAUSTED: "The path reached its limit of steps.",
+    UNBOUNDED: "The corrected objective has no minimum nearby at smaller penalties.",
+    FULL: "Smaller penalties select more than max_active features.",
+}
+
+
+def lars_path(
+    X: ArrayLike | Design,
+    y: ArrayLike,
+    *,
+    max_active: int | None = None,
+    alpha_min: float = 0.0,
+    weights: ArrayLike | None = None,
+    positive: bool = False,
+) -> Path:
+    """Return the lasso's solution at every penalty where its support changes.
+
+    The objective is that of `lasso`, and coefficients are linear in ``alpha`` between knots.
+    Of columns that are linearly dependent, only the first to enter is used.
+
+    Parameters
+    ----------
+    X : array of shape (samples, features) or Design
+    y : array of shape (samples,)
+    max_active : int, optional
+        End at the knot where one feature more than this would enter.
+    alpha_min : float
+        End at this penalty.
+    weights, positive
+        As in `elastic_net`.
+    """
+    design = as_design(X)
+    targets, _ = design.targets(as_floats(y, "y", 1))
+    engine = Engine(design, targets, as_weights(weights, design.n_features), positive)
+    start, largest = engine.unpenalised()[0], engine.largest_l1()[0]
+    return _trace(
+        design, engine.correlations[0], engine.energies[0], engine.weights, bool(positive),
+        start, largest, alpha_min, max_active,
+    )  # fmt: skip
+
+
+def gram_lars_path(
+    gram: Gram,
+    correlation: ArrayLike,
+    energy: float,
+    *,
+    max_active: int | None = None,
+    alpha_min: float = 0.0,
+    positive: bool = False,
+) -> Path:
+    """Return `lars_path` for ``(energy - 2 c'b + b'Gb) / 2 + alpha |b|_1``.
+
+    A column of ``G`` is asked for only when its variable enters.
+    """
+    c = as_floats(correlation, "correlation", 1)
+    if len(c) != gram.n_features:
+        raise InputError(f"correlation has {len(c)} values; pass {gram.n_features}.")
+    largest = (c if positive else np.abs(c)).max(initial=0.0)
+    return _trace(
+        gram, c, as_number(energy, "energy"), np.ones(len(c)), bool(positive),
+        np.zeros(len(c)), largest, alpha_min, max_active,
+    )  # fmt: skip
+
+
+def _trace(
+    gram: Gram,
+    c: Floats,
+    energy: float,
+    weights: Floats,
+    positive: bool,
+    start: Floats,
+    largest: float,
+    alpha_min: float,
+    max_active: int | None,
+) -> Path:
+    p = gram.n_features
+    alpha_min = as_number(alpha_min, "alpha_min")
+    limit = p if max_active is None else as_count(max_active, "max_active", 0)
+    free = np.flatnonzero(start)
+    room = min(limit, gram.rank) + len(free) + 3
+    alphas, gaps, coef = np.zeros(2 * room), np.zeros(2 * room), np.zeros((2 * room, p))
+    alphas[0], coef[0] = max(largest, alpha_min), start
+    factor, floats, ints = (
+        np.empty((room, room)),
+        np.empty((5, p + 1)),
+        np.empty((2, p + 1), np.intp),
+    )
+    progress = np.array([0, len(free), 0, -1], np.intp)
+    signs, barred = np.sign(start), np.zeros(p, bool)
+    with gram.cache() as cache:
+        if free.size:
+            cache.add(gram, free[cache.slots[free] < 0])
+            ints[0, : len(free)] = free
+            block = cache.rows[np.ix_(cache.slots[free], free)]
+            factor[: len(free), : len(free)] = np.linalg.cholesky(block).T
+        while True:
+            state = trace(
+                *(cache.rows, cache.slots, gram.diagonal, gram.norms, weights, positive, c, energy),
+                *(alpha_min, limit, alphas, coef, gaps, progress, signs, barred),
+                *(factor, floats, ints),
+            )
+            knot, size, _, entering = progress.tolist()
+            if state != RESUME:
+                break
+            if knot + 1 == len(alphas):
+                alphas, gaps, coef = (np.concatenate([a, 0 * a]) for a in (alphas, gaps, coef))
+            if size + 1 == len(factor):
+                factor = np.pad(factor, (0, len(factor)))
+            if entering >= 0 and cache.slots[entering] < 0:
+                cache.add(gram, np.array([entering]))
+    gaps = gaps[: knot + 1]
+    return Path(alphas[: knot + 1], coef[: knot + 1], gaps, gaps <= TOLERANCE, STOPS.get(state, ""))
