@@ -1,29 +1,126 @@
 """One call for every imaging method."""
 
+from dataclasses import replace
+from typing import Any, cast
+
 import mne
 from mne.bem import ConductorModel
 
 from .._checks import as_choice
+from ..error_models import MeasurementError
+from ..exceptions import InputError
 from .auto import Auto
 from .forward_error import ForwardError
+from .methods import CORRECTIONS, METHODS, Correction, Method
+from .methods.trials import Trials
 from .problem import Problem
 from .result import Result
 
+Recording = mne.Evoked | mne.BaseEpochs
+
 
 def localize(
-    evoked: mne.Evoked | mne.BaseEpochs,
+    evoked: Recording,
     forward: mne.Forward,
     noise_cov: mne.Covariance | None = None,
-    method: str | Auto = "auto",
+    method: str | Auto | Method = "auto",
+    correction: str | Correction | None = None,
     *,
-    error: ForwardError | None = None,
+    error: ForwardError | MeasurementError | None = None,
     bem: ConductorModel | None = None,
+    data_cov: mne.Covariance | None = None,
     tmin: float | None = None,
     tmax: float | None = None,
 ) -> Result:
-    """Find the sources of a recording."""
-    if isinstance(method, str):
-        as_choice(method, "method", ["auto"])
-        method = Auto()
+    """Find the sources of a recording.
+
+    Parameters
+    ----------
+    evoked : mne.Evoked or mne.Epochs
+    forward : mne.Forward
+    noise_cov : mne.Covariance, optional
+        Of single trials, as in MNE. By default it is estimated from the samples before time zero.
+    method : str or settings from `steadfield.meg.methods`
+        ``"auto"``, ``"minimum_norm"``, ``"dspm"``, ``"sloreta"``, ``"beamformer"``, ``"lasso"``,
+        ``"elastic_net"``, ``"sqrt_lasso"``, ``"ped"``, ``"mixed_norm"`` or ``"com_lasso"``.
+    correction : str or settings from `steadfield.meg.methods`, optional
+        ``"simex"``, ``"conditional_score"`` or ``"corrected"``.
+    error : ForwardError, AdditiveError or MultiplicativeError, optional
+        How wrong the lead field may be; ``ForwardError()`` by default. The other two are stated
+        on ``forward["sol"]["data"]``, and need a correction.
+    bem : mne.bem.ConductorModel, optional
+        The forward model's conductor, with which ``"auto"`` makes its final fields exact.
+    data_cov : mne.Covariance, optional
+        Of single trials in the window. ``"beamformer"`` and ``"com_lasso"`` need it, or Epochs.
+    tmin, tmax : float, optional
+        The window, in seconds.
+
+    Returns
+    -------
+    Result
+    """
+    if not isinstance(method, Auto | Method):
+        method = METHODS[as_choice(method, "method", METHODS)]()
+    if not isinstance(correction, Correction | None):
+        correction = CORRECTIONS[as_choice(correction, "correction", CORRECTIONS)]()
+    error = ForwardError() if error is None else error
+    check_combination(method, correction, error)
+
+    trials = Trials()
+    if isinstance(method, Method) and method.needs_trials:
+        trials = Trials(evoked if isinstance(evoked, mne.BaseEpochs) else None, data_cov)
+        if not trials:
+            raise InputError(
+                f"{method.name} works from the covariance of single trials, which an average has "
+                "lost; pass Epochs, or give data_cov."
+            )
+        if data_cov is not None and isinstance(evoked, Recording):
+            evoked = _matched(evoked, data_cov)
     problem = Problem.from_mne(evoked, forward, noise_cov, tmin=tmin, tmax=tmax, loose=method.loose)
-    return method.solve(problem, error, bem)
+    if isinstance(method, Auto):
+        return method.solve(problem, cast(ForwardError, error), bem)
+    if not problem.measured.data.any():
+        raise InputError("The data are zero throughout the window; choose another.")
+
+    fit = method.fit(problem, trials)
+    if correction is None:
+        return fit.report(fit.coef)
+    coef, remarks = correction.apply(fit, error)
+    result = fit.report(coef)
+    settings = {**(result.settings or {}), "correction": correction.name}
+    return replace(result, settings=settings, remarks=(*result.remarks, *remarks))
+
+
+def check_combination(method: Auto | Method, correction: Correction | None, error: Any) -> None:
+    """Refuse, with the reason, a method, correction and error model that make no sense together."""
+    if not isinstance(error, ForwardError | MeasurementError):
+        raise InputError(
+            "error must be a ForwardError, AdditiveError or MultiplicativeError, "
+            f"not {type(error).__name__}."
+        )
+    if isinstance(method, Auto):
+        if correction is not None or not isinstance(error, ForwardError):
+            raise InputError(
+                "auto fits a ForwardError itself, so it takes no correction and no other kind of "
+                "error; leave them out, or choose a method such as lasso."
+            )
+    elif correction is not None:
+        correction.check(method, error)
+    elif not isinstance(error, ForwardError):
+        raise InputError(
+            f"{method.name} would ignore the error model; give a correction, or leave it out."
+        )
+
+
+def _matched(recording: Recording, data_cov: mne.Covariance) -> Recording:
+    """Mark the channels that ``data_cov`` lacks or calls bad, and take on its projectors."""
+    picks = mne.pick_types(recording.info, meg=True, eeg=True, ref_meg=False)
+    known = set(data_cov.ch_names) - set(data_cov["bads"])
+    unknown = [recording.ch_names[pick] for pick in picks if recording.ch_names[pick] not in known]
+    if len(unknown) == len(picks):
+        raise InputError("data_cov has none of the data's good channels; compute it from them.")
+    projectors = [proj for proj in data_cov["projs"] if proj not in recording.info["projs"]]
+    if unknown or projectors:
+        recording = recording.copy().add_proj(projectors, verbose="error")
+        recording.info["bads"] = [*recording.info["bads"], *unknown]
+    return recording

@@ -64,11 +64,7 @@ def group_elastic_net(
     regression = GroupRegression(X, y, groups, weights, l1_ratio)
     if start is not None:
         regression.start_from(start, alpha)
-    gap = regression.solve(alpha, tol, max_iter)
-    coef = regression.dense([regression.active_coef(alpha)])[0]
-    solution = Solution(coef, gap, gap <= tol, regression.search.rounds)
-    solution.warn_unless_converged(_REMEDY)
-    return solution
+    return regression.solution(alpha, tol, max_iter)
 
 
 def group_lasso(X: ArrayLike | Design, y: ArrayLike, alpha: float, **options: Any) -> Solution:
@@ -160,6 +156,14 @@ class GroupRegression:
         """Move to the solution at ``alpha``, and return its relative duality gap."""
         tol, max_iter = as_number(tol, "tol", above_low=True), as_count(max_iter, "max_iter")
         return self.search.solve(alpha * self.thresholds, alpha * self.ridge, tol, max_iter)
+
+    def solution(self, alpha: float, tol: float = TOLERANCE, max_iter: int = 100) -> Solution:
+        """Move to the solution at ``alpha``, and return it."""
+        gap = self.solve(alpha, tol, max_iter)
+        coef = self.dense([self.active_coef(alpha)])[0]
+        solution = Solution(coef, gap, gap <= tol, self.search.rounds)
+        solution.warn_unless_converged(_REMEDY)
+        return solution
 
     def active_coef(self, alpha: float) -> tuple[Ints, Floats]:
         """Return the last solution's active columns, and their coefficients (columns, targets)."""

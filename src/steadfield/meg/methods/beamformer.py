@@ -1,0 +1,166 @@
+"""The scalar minimum-variance beamformer (Davies 2017, section 1.6 and appendix A)."""
+
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+import numpy as np
+
+from ..._checks import as_choice, as_floats, as_number
+from ..._types import Bools, Floats, Ints
+from ...exceptions import InputError
+from ..problem import Problem
+from ..result import Result
+from .base import Fit, Method, by_location, explained_field, visible_axes
+from .trials import Trials
+
+STATISTICS = ("normalized", "unit_gain", "pseudo_z", "pseudo_t")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BeamformerResult(Result):
+    """A ``Result`` with three more maps, each with a value for every row of ``currents``.
+
+    Attributes
+    ----------
+    pseudo_z, pseudo_t : ndarray (n,)
+        ``pseudo_t`` is None without a control window.
+    standard_errors : ndarray (n,)
+        Of the unit-gain output at any one time, in Am.
+    """
+
+    pseudo_z: Floats = field(repr=False)
+    pseudo_t: Floats | None = field(repr=False)
+    standard_errors: Floats = field(repr=False)
+
+    @property
+    def moment_errors(self) -> Floats:
+        """The standard error of each source's moment, in Am."""
+        nearest = self.problem.sources.tree.query(self.positions)[1]
+        return self.standard_errors[np.searchsorted(self.locations, nearest)]
+
+
+@dataclass(frozen=True)
+class Beamformer(Method):
+    """The filter ``w = C^-1 l / (l' C^-1 l)``, at the orientation with the largest pseudo-Z.
+
+    The moments are always the unit-gain output ``w'y``.
+
+    Parameters
+    ----------
+    reg : float
+        Added to the diagonal of the whitened ``C``, as a share of its mean, as in MNE.
+    statistic : str, optional
+        What ``stc`` shows: ``"normalized"``, the output over its standard error; ``"unit_gain"``;
+        ``"pseudo_z"``; or ``"pseudo_t"``. The default is the first, or the last with ``control``.
+    control : (float, float), optional
+        The control window of the pseudo-T, in seconds. The active one is ``tmin`` to ``tmax``.
+    cutoff : float
+        Orientations whose field is under this share of the location's strongest are left out.
+    """
+
+    name: ClassVar[str] = "beamformer"
+    needs_trials: ClassVar[bool] = True
+
+    reg: float = 0.05
+    statistic: str | None = None
+    control: tuple[float, float] | None = None
+    cutoff: float = 0.2
+
+    def __post_init__(self) -> None:
+        as_number(self.reg, "reg")
+        as_number(self.cutoff, "cutoff", 0, 0.99)
+        if self.control is not None and as_floats(self.control, "control", 1).shape != (2,):
+            raise InputError("control must be (start, stop), in seconds.")
+        if self._shown == "pseudo_t" and self.control is None:
+            raise InputError("The pseudo-T needs a control window; give control=(start, stop).")
+
+    @property
+    def _shown(self) -> str:
+        default = "normalized" if self.control is None else "pseudo_t"
+        return as_choice(self.statistic or default, "statistic", STATISTICS)
+
+    def fit(self, problem: Problem, trials: Trials) -> Fit:
+        active, count = trials.covariance(problem)
+        covariance = active
+        if self.control is not None:
+            # One filter for both windows, so that their difference is of power and not of weights.
+            control, more = trials.window_covariance(problem, *self.control)
+            covariance = (count * active + more * control) / (count + more)
+        inverse = self._inverse(covariance, problem)
+        allowed = problem.sources.orientation_scale > 0
+        weights, directions = _filters(problem.gain, allowed, inverse, self.cutoff)
+        noise = np.einsum("li,li->l", weights, weights)
+        errors = np.sqrt(noise)
+        noise[noise == 0] = np.inf
+        pseudo_z = np.einsum("li,li->l", weights @ active, weights) / noise
+        pseudo_t = None
+        if self.control is not None:
+            pseudo_t = np.einsum("li,li->l", weights @ (active - control), weights) / (2 * noise)
+
+        def refit(gain: Floats, columns: Ints) -> Floats:
+            kept = by_location(allowed.ravel()[columns], problem)
+            return _moments(*_filters(gain, kept, inverse, self.cutoff), problem.data)
+
+        def report(coef: Floats) -> Result:
+            output = np.einsum("lo,lot->lt", directions, by_location(coef, problem))
+            normalized = output / np.sqrt(noise)[:, None]
+            # Induced activity shows only in the trials' power, a weak response only in the average.
+            excess = pseudo_z + np.einsum("lt,lt->l", normalized, normalized) / coef.shape[1] - 2
+            peaks_of = (
+                np.sqrt(np.maximum(excess, 1e-6 * pseudo_z)) if pseudo_t is None else pseudo_t
+            )
+            shown = {"normalized": normalized, "unit_gain": output}.get(self._shown)
+            if shown is None:
+                peaks_of = pseudo_z if self._shown == "pseudo_z" else pseudo_t
+                shown = np.broadcast_to(peaks_of[:, None], output.shape)
+            seen = by_location(coef, problem).any(axis=(1, 2))
+            result = BeamformerResult.from_map(
+                problem,
+                self.name,
+                coef,
+                peaks_of[:, None],
+                settings={"reg": self.reg, "statistic": self._shown, "control": self.control},
+                pseudo_z=pseudo_z[seen],
+                pseudo_t=None if pseudo_t is None else pseudo_t[seen],
+                standard_errors=errors[seen],
+            )
+            # Each filter claims the whole field for its own location, so their sum fits nothing.
+            peaks = problem.sources.tree.query(result.positions)[1]
+            fitted = explained_field(problem, peaks, directions[peaks])
+            return replace(result, statistic=shown[seen], sensor_field=fitted)
+
+        coef = _moments(weights, directions, problem.data)
+        return Fit(problem, coef, allowed.ravel().astype(float), refit, report)
+
+    def _inverse(self, covariance: Floats, problem: Problem) -> Floats:
+        values, vectors = np.linalg.eigh(covariance)
+        values = values + self.reg * values.sum() / len(problem.kinds)
+        if values[0] <= 1e-12 * values[-1]:
+            raise InputError(
+                "The data covariance is singular; use more samples, or a reg above zero."
+            )
+        return (vectors / values) @ vectors.T
+
+
+def _filters(gain: Floats, allowed: Bools, inverse: Floats, cutoff: float) -> tuple[Floats, Floats]:
+    """Return unit-gain weights (locations, rank) and their unit orientations."""
+    fields = gain.T.reshape(*allowed.shape, -1)
+    filtered = (gain.T @ inverse).reshape(fields.shape)
+    axes = visible_axes(fields, allowed, cutoff)
+    power = axes.mT @ (fields @ filtered.mT) @ axes
+    noise = axes.mT @ (filtered @ filtered.mT) @ axes
+    # The best orientation is the leading generalised eigenvector of power against noise.
+    values, vectors = np.linalg.eigh(noise)
+    basis = vectors / np.sqrt(np.where(values > 1e-14 * values[:, -1:], values, np.inf))[:, None]
+    leading = np.linalg.eigh(basis.mT @ power @ basis)[1][:, :, -1:]
+    directions = (axes @ basis @ leading)[:, :, 0]
+    # Its sign is arbitrary; as in MNE, it is taken along the last axis.
+    lengths = np.copysign(np.linalg.norm(directions, axis=1), directions[:, -1])
+    directions /= np.where(lengths == 0, np.inf, lengths)[:, None]
+    weights = (directions[:, None] @ filtered)[:, 0]
+    response = np.einsum("li,li->l", weights, (directions[:, None] @ fields)[:, 0])
+    return weights / np.where(response == 0, np.inf, response)[:, None], directions
+
+
+def _moments(weights: Floats, directions: Floats, data: Floats) -> Floats:
+    return (directions[:, :, None] * (weights @ data)[:, None]).reshape(-1, data.shape[1])
