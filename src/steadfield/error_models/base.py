@@ -1,7 +1,7 @@
 """What every error model offers, and what additive and multiplicative error share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,6 +60,11 @@ class Moments:
             None if self.degrees_of_freedom is None else self.degrees_of_freedom[columns],
         )
 
+    def scaled(self, factor: float) -> "Moments":
+        """The moments if the error covariance were ``factor`` times as large."""
+        relative = None if self.relative is None else factor * self.relative
+        return Moments(self.design, factor * self.covariance, relative, self.degrees_of_freedom)
+
     def row_products(self, coef: Floats) -> Floats:
         """Each row's error covariance times ``coef``; broadcasts to (n, p)."""
         if self.relative is None:
@@ -85,6 +90,15 @@ def times(rows: Floats, covariance: Floats) -> Floats:
 def restrict(covariance: Floats, columns: Ints) -> Floats:
     """The part of a covariance, or of its diagonal, that belongs to some columns."""
     return covariance[np.ix_(*[columns] * covariance.ndim)]
+
+
+def error_rows(covariance: Floats, columns: Ints) -> Floats:
+    """Some rows of a covariance that may be given by its diagonal."""
+    if covariance.ndim == 2:
+        return covariance[columns]
+    rows = np.zeros((len(columns), len(covariance)))
+    rows[np.arange(len(columns)), columns] = covariance[columns]
+    return rows
 
 
 def as_matrix(covariance: Floats) -> Floats:
@@ -136,17 +150,29 @@ class MeasurementError(ABC):
                 f"The error model names the column {unknown[0]!r}, which X does not have; "
                 "pass a DataFrame with that column, or give the error as a plain array."
             )
-        order = np.array([place[name] for name in self.names])
-        ordered = copy(self)
-        ordered.names = None
-        vars(ordered).pop("_root", None)
+        order, size = np.array([place[name] for name in self.names]), len(place)
+
+        def spread_out(given: Floats, error_free: float) -> Floats:
+            values = np.full((size,) * given.ndim, error_free)
+            values[np.ix_(*[order] * given.ndim)] = given
+            return values
+
+        return self._rearranged(spread_out)
+
+    def take(self, columns: Ints) -> Self:
+        """The error of some columns."""
+        self.for_columns(None)
+        return self._rearranged(lambda given, _: restrict(given, columns))
+
+    def _rearranged(self, arrange: Callable[[Floats, float], Floats]) -> Self:
+        model = copy(self)
+        model.names = None
+        vars(model).pop("_root", None)
         for attribute, error_free in self._error_free:
             given = getattr(self, attribute)
             if given is not None and given.ndim:
-                values = np.full((len(place),) * given.ndim, error_free)
-                values[np.ix_(*[order] * given.ndim)] = given
-                setattr(ordered, attribute, values)
-        return ordered
+                setattr(model, attribute, arrange(given, error_free))
+        return model
 
     def _spread_of(self, X: Floats) -> Floats:
         """The covariance (p, p) or its diagonal (p,), checked against the design."""
@@ -175,6 +201,18 @@ class MeasurementError(ABC):
         if self.names is not None:
             return f"{prefix}variance={dict(zip(self.names, self._spread.tolist(), strict=True))}"
         return f"{prefix}variance={np.array2string(self._spread, threshold=6, separator=', ')}"
+
+
+def error_moments(error: MeasurementError | None, W: Floats) -> Moments:
+    """The moments of the error in ``W``; no model means no error."""
+    if error is None:
+        return Moments(W, np.zeros(W.shape[1]))
+    if not isinstance(error, MeasurementError):
+        raise InputError(
+            f"error must be an AdditiveError or a MultiplicativeError, not {error!r}; "
+            "other error models need SIMEX."
+        )
+    return error.moments(W)
 
 
 def column_names(values: Any) -> tuple[str, ...] | None:

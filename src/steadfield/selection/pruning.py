@@ -70,9 +70,8 @@ def refit_gram(
     Each row of ``members`` (candidates, u) marks a support. With ``positive``, pruning deletes
     the smallest signed t-value, and a refit with a negative coefficient is inadmissible.
     """
-    norms = np.sqrt(np.maximum(np.diag(gram), 0))
-    norms[norms == 0] = 1
-    gram, xty = np.ascontiguousarray(gram / np.outer(norms, norms)), xty / norms
+    gram, norms = _unit_diagonal(gram)
+    xty = xty / norms
     coef, log_det = _refit(gram, xty, members)
     last = coef[-1] if prune and len(coef) else np.zeros(len(xty))
     pruned_coef, pruned_log_det = _refit_pruned(gram, xty, last, positive)
@@ -90,21 +89,30 @@ def refit_columns(
 ) -> Candidates:
     """Like `refit_gram`, from ``X`` (n, p) and ``members`` (candidates, p), such as a path's.
 
-    Residuals are formed outright, which keeps them accurate for nearly noise-free data.
+    The residuals of close fits are formed outright, to stay accurate for nearly noise-free data.
     """
     columns = np.flatnonzero(members.any(axis=0))
     block = X[:, columns]
-    refits = refit_gram(
-        block.T @ block,
-        y @ block,
-        float(y @ y),
-        members[:, columns],
-        prune=prune,
-        positive=positive,
-    )
-    residuals = y - refits.coef @ block.T
-    rss = np.where(np.isfinite(refits.rss), np.einsum("ij,ij->i", residuals, residuals), np.inf)
+    gram, members = block.T @ block, members[:, columns]
+    refits = refit_gram(gram, y @ block, float(y @ y), members, prune=prune, positive=positive)
+    rss = refits.rss.copy()
+    close = rss < 1e-6 * (y @ y + np.square(refits.coef) @ np.diag(gram))
+    rss[close] = np.square(y - refits.coef[close] @ block.T).sum(axis=1)
     return replace(refits, columns=columns, rss=rss)
+
+
+def independent_columns(X: Floats) -> Ints:
+    """The columns that are not combinations of those before them, whatever their units."""
+    p = X.shape[1]
+    members = np.ones((1, p), dtype=bool)
+    refit_subsets(_unit_diagonal(X.T @ X)[0], np.zeros(p), members, np.zeros((1, p)), np.zeros(1))
+    return np.flatnonzero(members)
+
+
+def _unit_diagonal(gram: Floats) -> tuple[Floats, Floats]:
+    norms = np.sqrt(np.maximum(np.diag(gram), 0))
+    norms[norms == 0] = 1
+    return np.ascontiguousarray(gram / np.outer(norms, norms)), norms
 
 
 def _refit(gram: Floats, xty: Floats, members: Bools) -> tuple[Floats, Floats]:

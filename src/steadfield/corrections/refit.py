@@ -1,0 +1,155 @@
+"""Least squares on a few columns with the error's share taken out of their Gram matrix.
+
+The estimate is ``b = (W'W - n kappa Su)^-1 W'y``. ``kappa = 1`` is the method of moments, which
+breaks down as ``kappa`` nears the value at which the error would explain the whole residual.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import chdtr
+
+from .._types import Floats, Ints
+from ..error_models.base import Moments, as_matrix
+from ..exceptions import InputError
+from ..solvers.design import centre
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Coefficients, with a covariance whose last row and column belong to the intercept."""
+
+    coef: Floats
+    covariance: Floats
+    degrees_of_freedom: int
+    noise_variance: float
+
+    @property
+    def stderr(self) -> Floats:
+        """Standard errors of the coefficients, then of the intercept."""
+        return np.sqrt(np.maximum(self.covariance.diagonal(), 0))
+
+
+class CorrectedLeastSquares:
+    """One target and a design of full column rank, which is centred here if it has an intercept.
+
+    Columns are scaled inside, so their units do not matter.
+    """
+
+    def __init__(self, moments: Moments, y: Floats, fit_intercept: bool) -> None:
+        W = moments.design
+        self.moments, self.fit_intercept = moments, fit_intercept
+        self.mean = W.mean(axis=0) if fit_intercept else np.zeros(W.shape[1])
+        self.y, self._y_mean = centre(y) if fit_intercept else (y, np.zeros(()))
+        self.W = W - self.mean
+        self.n = len(y) - fit_intercept
+        self.degrees_of_freedom = self.n - W.shape[1]
+        # Everything below is in the basis in which the columns are orthonormal.
+        self._basis, triangle = np.linalg.qr(self.W)
+        self._to_coef = np.linalg.inv(triangle)
+        self._projection = self.y @ self._basis
+        self._error = self.n * self._to_coef.T @ as_matrix(moments.covariance) @ self._to_coef
+
+    @property
+    def naive_coef(self) -> Floats:
+        """Least squares, uncorrected."""
+        return self._to_coef @ self._projection
+
+    @cached_property
+    def naive_rss(self) -> float:
+        """The residual sum of squares of least squares."""
+        return float(np.square(self.y - self._basis @ self._projection).sum())
+
+    @property
+    def inexact(self) -> bool:
+        """Whether least squares leaves a residual that is more than rounding."""
+        return bool(self.naive_rss > 1e-20 * (self.y @ self.y))
+
+    @cached_property
+    def largest_kappa(self) -> float:
+        """The multiple of ``Su`` that leaves no noise in ``y``.
+
+        It is the least generalised eigenvalue of ``[W y]'[W y]`` against ``n diag(Su, 0)``.
+        """
+        if not self._error.any():
+            return np.inf
+        total, explained = self.y @ self.y, self._projection @ self._projection
+        stretch = np.eye(len(self._projection))
+        if explained:
+            unexplained = max(1 - explained / total, 1e-15)
+            along = np.outer(self._projection, self._projection) / explained
+            stretch += (unexplained**-0.5 - 1) * along
+        return float(1 / np.linalg.eigvalsh(stretch @ self._error @ stretch)[-1])
+
+    @property
+    def safe_kappa(self) -> float:
+        """A ``kappa`` that stays clear of the largest, after Fuller's modified estimator."""
+        if not self._error.any():
+            return 0.0
+        capped = min(1.0, self.largest_kappa - 1 / self.n)
+        return max(0.0, capped - (len(self.mean) + 1) / self.n)
+
+    @property
+    def overstated(self) -> bool:
+        """Whether even noise-free data would rarely leave residuals this small for the error."""
+        return bool(chdtr(self.degrees_of_freedom, self.n * self.largest_kappa) < 1e-6)
+
+    def inverse(self, kappa: float) -> Floats:
+        """``(W'W - n kappa Su)^-1``."""
+        return self._to_coef @ self._inflation(kappa) @ self._to_coef.T
+
+    def coef(self, kappa: float) -> Floats:
+        """The corrected coefficients."""
+        return self._to_coef @ (self._inflation(kappa) @ self._projection)
+
+    def intercept(self, coef: Floats) -> float:
+        """The intercept that goes with these coefficients."""
+        return float(self._y_mean - self.mean @ coef)
+
+    def estimate(self, kappa: float, *, leverage: bool = True, ratio: bool = False) -> Estimate:
+        """The coefficients with sandwich errors: HC3, or HC1 without ``leverage``.
+
+        With ``ratio``, ``Su`` is relative to the noise variance, which ``kappa`` estimates.
+        """
+        coef, rows = self.coef(kappa), len(self.y)
+        residual = self.y - self.W @ coef
+        variance = residual @ residual / max(self.degrees_of_freedom, 1)
+        weight = np.full(rows, np.sqrt(rows / max(self.degrees_of_freedom, 1)))
+        if leverage:
+            free = 1 - np.square(self._basis).sum(axis=1) - self.fit_intercept / rows
+            # A row that is fitted exactly shows nothing of its noise, so assume the usual.
+            exact = free < 1e-8
+            residual = np.where(exact, np.sqrt(variance), residual)
+            weight = 1 / np.where(exact, 1.0, free)
+        products = kappa * self.n / rows * self.moments.row_products(coef)
+        explained = coef @ as_matrix(self.moments.covariance) @ coef
+        noise = variance / (1 + explained) if ratio else max(variance - explained, 0.0)
+        if ratio:
+            products = np.outer(residual**2 / (1 + explained), self.moments.row_products(coef))
+        inverse = self.inverse(kappa)
+        # The intercept is mean(y) - mean(W) b, so it inherits the slopes' errors.
+        to_all = np.column_stack([inverse, -inverse @ self.mean])
+        influence = (self.W * residual[:, None] + products) @ to_all
+        influence[:, -1] += self.fit_intercept * residual / rows
+        influence *= weight[:, None]
+        estimated = (kappa * self.n) ** 2 * self.moments.product_covariance(coef)
+        covariance = influence.T @ influence + to_all.T @ estimated @ to_all
+        return Estimate(coef, covariance, self.degrees_of_freedom, float(noise))
+
+    def _inflation(self, kappa: float) -> Floats:
+        return np.linalg.inv(np.eye(len(self._error)) - kappa * self._error)
+
+
+def as_columns(support: ArrayLike | None, p: int) -> Ints:
+    """Ascending column indices from indices or a mask; all columns for None."""
+    if support is None:
+        return np.arange(p)
+    given = np.asarray(support)
+    if given.dtype == bool and given.shape == (p,):
+        return np.flatnonzero(given)
+    whole = given.dtype.kind in "iu" or given.size == 0
+    if given.ndim != 1 or not whole or (given < 0).any() or (given >= p).any():
+        raise InputError(f"support must be column indices below {p}, or a mask of {p} columns.")
+    return np.unique(given).astype(np.intp)
