@@ -1,0 +1,26 @@
+"""``steadfield demo``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import _meg_options as options
+from . import _meg_output as output
+
+
+def demo(
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the recording and its report here.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Draws the noise and the errors.")] = 0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Simulate a recording whose lead field is wrong, and find its sources."""
+    from ..meg.files.demo import run_demo
+
+    output.print_demo(run_demo(out, overwrite, seed))
+    if out:
+        output.print_written(out / "report.html")
+    else:
+        print("For the report, add --out DIR.")

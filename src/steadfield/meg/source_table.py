@@ -1,0 +1,31 @@
+"""A result's sources as rows, in the units that people read."""
+
+import numpy as np
+
+from .result import Result
+
+COLUMNS = (
+    *("source", "x_mm", "y_mm", "z_mm", "peak_ms", "peak_nAm"),
+    *("direction_x", "direction_y", "direction_z"),
+    *("region_long_mm", "region_middle_mm", "region_short_mm", "region_mm3"),
+)
+
+
+def source_table(result: Result) -> list[dict[str, float]]:
+    """Return the rows of ``sources.csv``. Regions are NaN from a method that gives none."""
+    rows = []
+    for index, (moment, axes) in enumerate(
+        zip(result.moments, 1000 * result.region_axes, strict=True)
+    ):
+        peak = np.linalg.norm(moment, axis=0).argmax()
+        size = np.linalg.norm(moment[:, peak])
+        values = np.r_[
+            1000 * result.positions[index],
+            1000 * result.times[peak],
+            1e9 * size,
+            moment[:, peak] / size,
+            axes,
+            4 / 3 * np.pi * axes.prod(),
+        ]
+        rows.append(dict(zip(COLUMNS, [index + 1, *values.tolist()], strict=True)))
+    return rows
