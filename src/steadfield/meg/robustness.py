@@ -18,6 +18,7 @@ from ..exceptions import InputError
 from .field_model import FieldModel
 from .forward_error import ForwardError
 from .imaging import Recording, localize
+from .methods.base import peaks_of
 from .pose import moved
 from .problem import Problem
 from .result import Result
@@ -249,10 +250,11 @@ def _positions(found: Any, problem: Problem) -> Floats:
     if hasattr(found, "vertices"):
         spaces = zip(problem.forward["src"], found.vertices, strict=True)
         shown = np.concatenate([np.isin(space["vertno"], vertices) for space, vertices in spaces])
-        sizes = np.zeros(problem.sources.orientation_scale.shape)
-        squares = np.sum(np.abs(found.data) ** 2, axis=tuple(range(1, found.data.ndim)))
-        sizes[shown, 0] = np.sqrt(squares)
-        return Result.from_map(problem, "", sizes.reshape(-1, 1)).positions
+        sizes = np.zeros(len(shown))
+        sizes[shown] = np.linalg.norm(
+            found.data.reshape(len(found.data), np.prod(found.shape[1:])), axis=1
+        )
+        return problem.sources.positions[peaks_of(problem, sizes)]
     if not np.size(found):
         return np.empty((0, 3))
     positions = np.atleast_2d(as_floats(found, "What the method returned", (1, 2)))

@@ -3,6 +3,7 @@
 from ..auto import Auto
 from .base import Method
 from .beamformer import Beamformer, BeamformerResult
+from .com_lasso import ComLasso
 from .correction import Correction
 from .entry_errors import relative_error
 from .minimum_norm import DSPM, SLORETA, MinimumNorm
@@ -12,7 +13,7 @@ from .pointwise import ElasticNet, Lasso
 from .simex import Simex
 
 _LINEAR = (MinimumNorm, DSPM, SLORETA, Beamformer)
-_SPARSE = (Lasso, ElasticNet, MixedNorm)
+_SPARSE = (Lasso, ElasticNet, MixedNorm, ComLasso)
 METHODS: dict[str, type] = {"auto": Auto} | {kind.name: kind for kind in (*_LINEAR, *_SPARSE)}
 CORRECTIONS: dict[str, type] = {kind.name: kind for kind in (Simex, ConditionalScore, Corrected)}
 NAMES = tuple(METHODS)
@@ -26,6 +27,7 @@ __all__ = [
     "Auto",
     "Beamformer",
     "BeamformerResult",
+    "ComLasso",
     "ConditionalScore",
     "Corrected",
     "Correction",

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,6 +13,28 @@ from ..result import Result
 from .trials import Trials
 
 SILENT = 1e-5  # of a location's strongest field; above the rounding of a single-precision gain
+_CLUSTER = 0.02  # metres
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """The penalised regression that a method solved, for the corrections that alter it.
+
+    Attributes
+    ----------
+    basis : ndarray (locations, orientations, orientations)
+        Each location's currents are its matrix times its part of ``solution``. This is the depth
+        weighting, with any change of axes.
+    solution : ndarray (columns, times) or None
+        None for the minimum norm, which selects nothing.
+    l1, l2 : float
+        The penalties in ``|r|^2 / 2 + l1 |b|_1 + l2 |b|^2 / 2``, for methods of that form.
+    """
+
+    basis: Floats
+    solution: Floats | None = None
+    l1: float = 0.0
+    l2: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,24 +47,22 @@ class Fit:
         As solved: a method may have recalibrated its whitener.
     coef : ndarray (columns, times)
         In Am.
-    scale : ndarray (columns,)
-        The depth weighting: penalties apply to ``coef / scale``.
-    refit : callable
-        ``refit(gain, columns)`` solves again, with the tuning held, on a whitened ``gain`` that
-        stands for those ``columns`` (whole locations) of the problem's.
     report : callable
         ``report(coef)`` gives the ``Result`` for this ``coef`` or a corrected one.
-    l1, l2 : float
-        The penalties in ``|r|^2 / 2 + l1 |b|_1 + l2 |b|^2 / 2``, for methods of that form.
+    refit : callable, optional
+        ``refit(gain, locations)`` solves again, with the tuning held, on a whitened ``gain`` that
+        stands for the problem's at those ``locations``.
+    regression : Regression, optional
+    selected : ndarray, optional
+        The locations that the method singles out, if not all those with a current.
     """
 
     problem: Problem
     coef: Floats
-    scale: Floats
-    refit: Callable[[Floats, Ints], Floats]
     report: Callable[[Floats], Result]
-    l1: float = 0.0
-    l2: float = 0.0
+    refit: Any = None
+    regression: Any = None
+    selected: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +97,22 @@ def columns_of(locations: Ints, problem: Problem) -> Ints:
     return (locations[:, None] * n_orient + np.arange(n_orient)).ravel()
 
 
+def diagonal_basis(scale: Floats, problem: Problem) -> Floats:
+    """The basis that only scales each column."""
+    return by_location(scale, problem)[:, None] * np.eye(problem.sources.n_orient)
+
+
+def gain_in(basis: Floats, gain: Floats) -> Floats:
+    """The fields of the basis vectors."""
+    blocks = gain.reshape(len(gain), len(basis), -1).transpose(1, 0, 2) @ basis
+    return blocks.transpose(1, 0, 2).reshape(len(gain), -1)
+
+
+def currents_from(basis: Floats, solution: Floats) -> Floats:
+    """The currents (columns, times) that a solution in this basis stands for."""
+    return (basis @ solution.reshape(*basis.shape[:2], -1)).reshape(solution.shape)
+
+
 def visible_axes(fields: Floats, allowed: Bools, cutoff: float = SILENT) -> Floats:
     """Return the principal axes of each location's ``fields`` (locations, orientations, rank).
 
@@ -97,3 +133,24 @@ def explained_field(problem: Problem, locations: Ints, directions: Floats) -> Fl
 def active_locations(coef: Floats, problem: Problem) -> Ints:
     """The locations that have a current at any time."""
     return np.flatnonzero(by_location(coef.any(axis=1), problem).any(axis=1))
+
+
+def pooled(result: Result) -> Result:
+    """Give each peak of a sparse map the currents around it, which are one source off the grid."""
+    if not len(result.positions):
+        return result
+    places = result.problem.sources.positions[result.locations]
+    distances = np.linalg.norm(result.positions[:, None] - places, axis=2)
+    members = (np.arange(len(distances))[:, None] == distances.argmin(axis=0)) & (
+        distances <= _CLUSTER
+    )
+    moments = np.tensordot(members, result.currents, 1)
+    order = np.argsort(-np.sum(moments**2, axis=(1, 2)), kind="stable")
+    return replace(result, positions=result.positions[order], moments=moments[order])
+
+
+def peaks_of(problem: Problem, sizes: Floats) -> Ints:
+    """The locations at which a map (locations,) peaks, highest first."""
+    coef = np.zeros((problem.lead_field.shape[1], 1))
+    by_location(coef, problem)[:, 0, 0] = sizes
+    return problem.sources.tree.query(Result.from_map(problem, "", coef).positions)[1]

@@ -1,6 +1,6 @@
 """The scalar minimum-variance beamformer (Davies 2017, section 1.6 and appendix A)."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +10,15 @@ from ..._types import Bools, Floats, Ints
 from ...exceptions import InputError
 from ..problem import Problem
 from ..result import Result
-from .base import Fit, Method, by_location, explained_field, visible_axes
+from .base import (
+    Fit,
+    Method,
+    active_locations,
+    by_location,
+    explained_field,
+    peaks_of,
+    visible_axes,
+)
 from .trials import Trials
 
 STATISTICS = ("normalized", "unit_gain", "pseudo_z", "pseudo_t")
@@ -64,7 +72,7 @@ class Beamformer(Method):
     reg: float = 0.05
     statistic: str | None = None
     control: tuple[float, float] | None = None
-    cutoff: float = 0.2
+    cutoff: float = 0.01
 
     def __post_init__(self) -> None:
         as_number(self.reg, "reg")
@@ -97,40 +105,42 @@ class Beamformer(Method):
         if self.control is not None:
             pseudo_t = np.einsum("li,li->l", weights @ (active - control), weights) / (2 * noise)
 
-        def refit(gain: Floats, columns: Ints) -> Floats:
-            kept = by_location(allowed.ravel()[columns], problem)
-            return _moments(*_filters(gain, kept, inverse, self.cutoff), problem.data)
+        coef = _moments(weights, directions, problem.data)
+        seen = active_locations(coef, problem)
+        maps = {"pseudo_z": pseudo_z, "pseudo_t": pseudo_t}
+        ranking = maps.get(self._shown, pseudo_t)
+        if ranking is None:
+            # Induced activity shows only in the trials' power, a weak response only in the average.
+            evoked = np.einsum("li,li->l", weights @ (problem.data @ problem.data.T), weights)
+            excess = pseudo_z + evoked / (noise * len(problem.times)) - 2
+            ranking = np.sqrt(np.maximum(excess, 1e-6 * pseudo_z))
+        peaks = peaks_of(problem, ranking)
+
+        def refit(gain: Floats, locations: Ints) -> Floats:
+            return _moments(*_filters(gain, allowed[locations], inverse, self.cutoff), problem.data)
 
         def report(coef: Floats) -> Result:
-            output = np.einsum("lo,lot->lt", directions, by_location(coef, problem))
-            normalized = output / np.sqrt(noise)[:, None]
-            # Induced activity shows only in the trials' power, a weak response only in the average.
-            excess = pseudo_z + np.einsum("lt,lt->l", normalized, normalized) / coef.shape[1] - 2
-            peaks_of = (
-                np.sqrt(np.maximum(excess, 1e-6 * pseudo_z)) if pseudo_t is None else pseudo_t
-            )
-            shown = {"normalized": normalized, "unit_gain": output}.get(self._shown)
-            if shown is None:
-                peaks_of = pseudo_z if self._shown == "pseudo_z" else pseudo_t
-                shown = np.broadcast_to(peaks_of[:, None], output.shape)
-            seen = by_location(coef, problem).any(axis=(1, 2))
+            if (power := maps.get(self._shown)) is not None:
+                shown = np.repeat(power[:, None], len(problem.times), axis=1)
+            else:
+                shown = np.einsum("lo,lot->lt", directions, by_location(coef, problem))
+                if self._shown == "normalized":
+                    shown /= np.sqrt(noise)[:, None]
             result = BeamformerResult.from_map(
                 problem,
                 self.name,
                 coef,
-                peaks_of[:, None],
-                settings={"reg": self.reg, "statistic": self._shown, "control": self.control},
+                ranking[:, None],
+                settings=asdict(self) | {"statistic": self._shown},
                 pseudo_z=pseudo_z[seen],
                 pseudo_t=None if pseudo_t is None else pseudo_t[seen],
                 standard_errors=errors[seen],
             )
             # Each filter claims the whole field for its own location, so their sum fits nothing.
-            peaks = problem.sources.tree.query(result.positions)[1]
             fitted = explained_field(problem, peaks, directions[peaks])
             return replace(result, statistic=shown[seen], sensor_field=fitted)
 
-        coef = _moments(weights, directions, problem.data)
-        return Fit(problem, coef, allowed.ravel().astype(float), refit, report)
+        return Fit(problem, coef, report, refit, selected=np.sort(peaks))
 
     def _inverse(self, covariance: Floats, problem: Problem) -> Floats:
         values, vectors = np.linalg.eigh(covariance)

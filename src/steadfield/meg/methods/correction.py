@@ -43,14 +43,16 @@ class Correction(ABC):
         problem = fit.problem
         locations = np.arange(len(problem.sources.positions))
         if self.selected_only:
-            locations = active_locations(fit.coef, problem)
+            locations = (
+                active_locations(fit.coef, problem) if fit.selected is None else fit.selected
+            )
         remarks: list[str] = []
         if isinstance(error, AdditiveError) and len(set(problem.kinds)) > 1:
             remarks.append("One additive variance was applied to channels of different units.")
         corrected = self._correct(fit, error, locations, remarks) if len(locations) else None
         if corrected is None:
             return fit.coef, ()
-        coef = np.zeros(fit.coef.shape)
+        coef = fit.coef.copy()
         coef[columns_of(locations, problem)] = corrected
         return coef, tuple(remarks)
 

@@ -12,8 +12,9 @@ from ..._types import Floats, Ints
 from ...error_models import AdditiveError, MeasurementError, MultiplicativeError
 from ...exceptions import InputError
 from ..problem import Problem
+from .base import gain_in
 
-_MOST_DENSE = 3000  # columns whose error covariance may be held in full
+_MOST_DENSE = 1500  # columns; beyond, the error's terms between a location's axes are dropped
 
 
 def relative_error(
@@ -45,7 +46,7 @@ class StatedGain:
     values: Floats
     error: Any  # `moments` needs a MeasurementError
     whitener: Floats
-    turns: Floats | None = None  # (locations, stated axes, axes in use), if those differ
+    turns: Floats  # (locations, stated axes, the problem's axes)
 
     @classmethod
     def of(cls, problem: Problem, error: MeasurementError, locations: Ints) -> Self:
@@ -55,20 +56,15 @@ class StatedGain:
         rows = {name: row for row, name in enumerate(forward["sol"]["row_names"])}
         columns = np.arange(gain.shape[1]).reshape(forward["nsource"], -1)[locations]
         values = gain[np.ix_([rows[names[row]] for row in order], columns.ravel())].astype(float)
-        stated, used = forward["source_nn"][columns], problem.sources.orientations[locations]
-        turns = None if np.array_equal(stated, used) else stated @ used.mT
+        turns = forward["source_nn"][columns] @ problem.sources.orientations[locations].mT
         return cls(values, error.take(columns.ravel()), problem.whitener[:, order], turns)
 
     def whitened(self, values: Floats) -> Floats:
         """Return what these stated values make of the problem's gain."""
-        gain = self.whitener @ values
-        if self.turns is None:
-            return gain
-        blocks = gain.reshape(len(gain), len(self.turns), -1).transpose(1, 0, 2) @ self.turns
-        return blocks.transpose(1, 0, 2).reshape(len(gain), -1)
+        return gain_in(self.turns, self.whitener @ values)
 
-    def moments(self) -> tuple[Floats, Floats]:
-        """Return the unbiased whitened gain, and what the error adds to its Gram matrix.
+    def moments(self, basis: Floats) -> tuple[Floats, Floats]:
+        """Return the unbiased whitened gain in ``basis``, and what error adds to its Gram matrix.
 
         Rows err independently, so each adds its covariance times the squared norm of its column
         of the whitener. A diagonal matrix is returned as its diagonal.
@@ -76,9 +72,12 @@ class StatedGain:
         weights = np.sum(self.whitener**2, axis=0)
         weighted = self.values * np.sqrt(weights / weights.mean())[:, None]
         excess = weights.sum() * self.error.moments(weighted).covariance
-        if self.turns is not None and excess.ndim == 1 and len(excess) > _MOST_DENSE:
-            excess = (excess.reshape(len(self.turns), 1, -1) @ self.turns**2).ravel()
-        elif self.turns is not None:
-            turn = block_diag(*self.turns)
-            excess = (turn.T @ excess if excess.ndim == 2 else turn.T * excess) @ turn
-        return self.whitened(self.error.moments(self.values).design), excess
+        turns = self.turns @ basis
+        mixes = np.count_nonzero(turns, axis=2).max() > 1
+        if excess.ndim == 2:
+            excess = gain_in(turns, gain_in(turns, excess).T)
+        else:
+            blocks = turns.mT * excess.reshape(len(turns), 1, -1) @ turns
+            whole = mixes and len(excess) <= _MOST_DENSE
+            excess = block_diag(*blocks) if whole else blocks.diagonal(axis1=1, axis2=2).ravel()
+        return gain_in(turns, self.whitener @ self.error.moments(self.values).design), excess

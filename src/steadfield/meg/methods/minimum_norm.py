@@ -11,7 +11,7 @@ from ..._types import Floats, Ints
 from ...exceptions import InputError
 from ..problem import Problem
 from ..result import Result
-from .base import Fit, Method, by_location
+from .base import Fit, Method, Regression, by_location, columns_of, diagonal_basis
 from .trials import Trials
 
 _CANDIDATES = np.geomspace(1e-6, 1e3, 91)
@@ -36,7 +36,7 @@ class MinimumNorm(Method):
     corrections: ClassVar[tuple[str, ...]] = ("simex", "conditional_score", "corrected")
 
     lambda2: float | str = "gcv"
-    depth: float = 0.8
+    depth: float = 0.6
     prior: ArrayLike | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -64,7 +64,8 @@ class MinimumNorm(Method):
             spread = np.sqrt(by_location(variances, problem).sum(axis=1, keepdims=True))
             spread[spread == 0] = np.inf
 
-        def refit(gain: Floats, columns: Ints) -> Floats:
+        def refit(gain: Floats, locations: Ints) -> Floats:
+            columns = columns_of(locations, problem)
             gain = gain * scale[columns]
             system = gain @ gain.T + ridge * np.eye(len(gain))
             return scale[columns, None] * (gain.T @ np.linalg.solve(system, problem.data))
@@ -74,7 +75,9 @@ class MinimumNorm(Method):
             settings = {"lambda2": float(lambda2), "depth": self.depth}
             return Result.from_map(problem, self.name, coef, statistic, settings=settings)
 
-        return Fit(problem, coef, scale, refit, report, l2=ridge)
+        return Fit(
+            problem, coef, report, refit, Regression(diagonal_basis(scale, problem), l2=ridge)
+        )
 
     def _noise_weights(self, values: Floats, ridge: float) -> Floats | None:
         """What each eigenvector of ``G R G'`` adds to the variance that normalises the map."""
@@ -102,6 +105,8 @@ class DSPM(MinimumNorm):
     name: ClassVar[str] = "dspm"
     corrections: ClassVar[tuple[str, ...]] = ("simex",)
 
+    depth: float = 0.0  # the normalisation already favours depth
+
     def _noise_weights(self, values: Floats, ridge: float) -> Floats:
         return 1 / (values + ridge) ** 2
 
@@ -112,6 +117,8 @@ class SLORETA(MinimumNorm):
 
     name: ClassVar[str] = "sloreta"
     corrections: ClassVar[tuple[str, ...]] = ("simex",)
+
+    depth: float = 0.0  # the normalisation already favours depth
 
     def _noise_weights(self, values: Floats, ridge: float) -> Floats:
         return 1 / (ridge * (values + ridge))

@@ -10,7 +10,7 @@ from ..._types import Floats, Ints
 from ...solvers.group import GroupRegression, group_lasso
 from ...solvers.group_scales import fewer_targets
 from ..problem import Problem
-from .base import Fit, by_location
+from .base import Fit, Regression, by_location, columns_of, diagonal_basis
 from .penalised import FALSE_ALARM, LOWEST_PENALTY, Penalised
 from .trials import Trials
 
@@ -47,13 +47,16 @@ class MixedNorm(Penalised):
         def restored(gain: Floats, coef: Floats) -> Floats:
             return _debiased(gain, coef, data, n_orient) if self.debias and coef.any() else coef
 
-        def refit(gain: Floats, columns: Ints) -> Floats:
+        def refit(gain: Floats, locations: Ints) -> Floats:
+            columns = columns_of(locations, problem)
             gain = gain * scale[columns]
             solution = group_lasso(gain, data, alpha, groups=n_orient, start=start[:, columns])
             return restored(gain, solution.coef.T) * scale[columns, None]
 
         report = self._reporter(problem, alpha / regression.alpha_max)
-        return Fit(problem, restored(gain, start.T) * scale[:, None], scale, refit, report)
+        weights = restored(gain, start.T)
+        solved = Regression(diagonal_basis(scale, problem), weights)
+        return Fit(problem, weights * scale[:, None], report, refit, solved)
 
 
 def _above_noise(regression: GroupRegression, fields: Floats) -> float:

@@ -1,23 +1,23 @@
 """Corrections that take the error's share out of the Gram matrix (Davies 2017, chapters 4, 6)."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, cast
 
 import numpy as np
 
 from ..._types import Floats, Ints
+from ...corrections.corrected import CorrectedNet
+from ...corrections.ridge import CorrectedRidge
 from ...error_models import AdditiveError, MeasurementError, MultiplicativeError
-from ...error_models.base import restrict
-from ...solvers.design import Design
-from ...solvers.lasso_family import elastic_net
-from .base import Fit, columns_of
+from ...error_models.base import restrict, times
+from .base import Fit, Regression, columns_of, currents_from
 from .correction import Correction
 from .entry_errors import StatedGain
 
-# A correction may take this share of the curvature in any direction, and so at most double it.
-_MOST_REMOVED = 0.5
-_PENALTY_STEP = 1.25
+# The objective must stay convex at this multiple of a correction, which so at most doubles a fit.
+_MARGIN = 2.0
+_MOST_FITS = 30
 
 
 @dataclass(frozen=True)
@@ -26,20 +26,23 @@ class MomentCorrection(Correction):
         self, fit: Fit, error: MeasurementError, locations: Ints, remarks: list[str]
     ) -> Floats | None:
         stated = StatedGain.of(fit.problem, error, locations)
-        gain, excess = stated.moments()
-        if not excess.any() and np.array_equal(gain, stated.whitened(stated.values)):
+        regression, columns = fit.regression, columns_of(locations, fit.problem)
+        basis = regression.basis[locations]
+        gain, excess = stated.moments(basis)
+        if not excess.any() and np.array_equal(
+            stated.error.moments(stated.values).design, stated.values
+        ):
             return None
-        columns = columns_of(locations, fit.problem)
-        scale = fit.scale[columns]
-        excess = excess * (scale**2 if excess.ndim == 1 else np.outer(scale, scale))
-        naive = fit.coef[columns] / np.where(scale > 0, scale, 1.0)[:, None]
-        return scale[:, None] * self._solve(fit, gain * scale, excess, naive, remarks)
+        if regression.solution is not None:
+            regression = replace(regression, solution=regression.solution[columns])
+        solution = self._solve(regression, gain, excess / len(gain), fit.problem.data, remarks)
+        return currents_from(basis, solution.T)
 
     @abstractmethod
     def _solve(
-        self, fit: Fit, gain: Floats, excess: Floats, naive: Floats, remarks: list[str]
+        self, naive: Regression, gain: Floats, covariance: Floats, data: Floats, remarks: list[str]
     ) -> Floats:
-        """The same as ``_correct``, with every argument and the result depth-weighted."""
+        """The corrected solution (times, columns), given the error covariance of a row of gain."""
 
 
 @dataclass(frozen=True)
@@ -59,30 +62,19 @@ class Corrected(MomentCorrection):
     basis: ClassVar[str] = "mends the squared loss of a minimum norm, lasso or elastic net"
 
     def _solve(
-        self, fit: Fit, gain: Floats, excess: Floats, naive: Floats, remarks: list[str]
+        self, naive: Regression, gain: Floats, covariance: Floats, data: Floats, remarks: list[str]
     ) -> Floats:
-        data = fit.problem.data
-        if not fit.l1:
-            ridge = CorrectedRidge(gain, excess)
-            penalty = max(fit.l2, ridge.excess.max() / _MOST_REMOVED)
-            if penalty > fit.l2:
-                remarks.append(
-                    f"lambda2 was raised {penalty / fit.l2:.2g}-fold for the correction."
-                )
-            return ridge.coef(ridge.solve(data, penalty, 1.0))
-        design, coef = Design(gain, excess / len(gain)), naive.T.copy()
-        pending, l1, raised = np.arange(len(coef)), fit.l1, 0
-        while len(pending):  # ends, since a large enough penalty gives zero
-            total, start = l1 + fit.l2, None if raised else coef
-            solution = elastic_net(
-                design, data[:, pending], total / len(gain), l1 / total, start=start, warn=False
-            )
-            coef[pending] = solution.coef
-            pending, l1 = pending[~solution.converged], l1 * _PENALTY_STEP
-            raised = raised or len(pending)
-        if raised:
+        alpha = (naive.l1 + naive.l2) / len(gain)
+        if naive.solution is None:
+            ridge = CorrectedRidge(gain, covariance)
+            if (needed := ridge.smallest_alpha(_MARGIN)) > alpha:
+                remarks.append(f"The correction needed {needed / alpha:.3g} times the lambda2.")
+            return cast(Floats, ridge.solve(data.T, max(alpha, needed)))
+        net = CorrectedNet(gain, covariance, naive.l1 / (naive.l1 + naive.l2))
+        solution = net.solve(data, alpha, warn=False)
+        if raised := np.count_nonzero(solution.alpha > alpha):
             remarks.append(f"The correction needed a higher penalty at {raised} time points.")
-        return coef.T
+        return solution.coef
 
 
 @dataclass(frozen=True)
@@ -98,61 +90,38 @@ class ConditionalScore(MomentCorrection):
     basis: ClassVar[str] = "re-estimates the currents of a regression"
 
     def _solve(
-        self, fit: Fit, gain: Floats, excess: Floats, naive: Floats, remarks: list[str]
+        self, naive: Regression, gain: Floats, covariance: Floats, data: Floats, remarks: list[str]
     ) -> Floats:
+        if naive.solution is None:
+            return _score_root(gain, covariance, data.T, naive.l2 / len(gain))
         shared: dict[bytes, list[int]] = {}
-        for time, support in enumerate(naive.T != 0):
-            shared.setdefault(np.packbits(support).tobytes(), []).append(time)
-        coef = np.zeros(naive.shape)
-        for times in shared.values():
-            if not len(support := np.flatnonzero(naive[:, times[0]])):
-                continue
-            block = np.ix_(support, times)
-            fields, data = gain[:, support], fit.problem.data[:, times]
-            # A sparse fit has no ridge to lend, so take the one that its own sizes imply.
-            implied = np.mean((data - fields @ naive[block]) ** 2) / np.mean(naive[block] ** 2)
-            penalty = fit.l2 if fit.l2 and not fit.l1 else max(implied, 1e-10)
-            coef[block] = CorrectedRidge(fields, restrict(excess, support)).score(data, penalty)
+        for time, support in enumerate(naive.solution.T != 0):
+            if support.any():
+                shared.setdefault(np.packbits(support).tobytes(), []).append(time)
+        coef = np.zeros(naive.solution.T.shape)
+        for samples in shared.values():
+            support = np.flatnonzero(naive.solution[:, samples[0]])
+            block = np.ix_(samples, support)
+            fields, targets, first = gain[:, support], data.T[samples], naive.solution.T[block]
+            # The ridge is a Gaussian prior with each location as wide as the sparse fit found it.
+            owner = np.unique(support // naive.basis.shape[1], return_inverse=True)[1]
+            widths = np.sqrt(np.bincount(owner, np.mean(first**2, axis=0)))[owner]
+            noise = max(np.mean((targets - first @ fields.T) ** 2), 1e-8 * np.mean(targets**2))
+            spread = restrict(covariance, support)
+            spread = spread * (widths**2 if spread.ndim == 1 else np.outer(widths, widths))
+            coef[block] = widths * _score_root(fields * widths, spread, targets, noise / len(gain))
         return coef
 
 
-class CorrectedRidge:
-    """Solves ``(G'G - share S + penalty I) b = G'y`` on the axes in which ``S`` is diagonal."""
-
-    def __init__(self, gain: Floats, excess: Floats) -> None:
-        self.gain, self.excess, self.axes = gain, excess, None
-        if excess.ndim == 2:
-            self.excess, self.axes = np.linalg.eigh(excess)
-            self.gain = gain @ self.axes
-        self.gram = self.gain.T @ self.gain if gain.shape[1] <= len(gain) else None
-
-    def coef(self, solution: Floats) -> Floats:
-        """Return a result of `solve` on the original axes."""
-        return solution if self.axes is None else self.axes @ solution
-
-    def solve(self, data: Floats, penalty: float, share: float) -> Floats:
-        diagonal = penalty - share * self.excess
-        if self.gram is not None:
-            return np.linalg.solve(self.gram + np.diag(diagonal), self.gain.T @ data)
-        spread = self.gain / diagonal
-        return spread.T @ np.linalg.solve(spread @ self.gain.T + np.eye(len(data)), data)
-
-    def score(self, data: Floats, penalty: float) -> Floats:
-        """Return the coefficients at the share that the conditional score asks for."""
-        # The largest part of the curvature, in any direction, that a share of one takes away.
-        removed = self.excess.max() / penalty
-        if self.gram is not None:
-            root = np.sqrt(self.excess.clip(0))
-            inverse = np.linalg.inv(self.gram + penalty * np.eye(len(root)))
-            removed = np.linalg.eigvalsh(inverse * np.outer(root, root))[-1]
-        share, most = 0.0, _MOST_REMOVED / max(removed, 1e-300)
-        for _ in range(50):
-            solution = self.solve(data, penalty, share)
-            expected = data.size + self.excess @ np.einsum("jt,jt->j", solution, solution)
-            previous, share = (
-                share,
-                min(np.sum((data - self.gain @ solution) ** 2) / expected, most),
-            )
-            if abs(share - previous) <= 1e-6 * share:
-                break
-        return self.coef(solution)
+def _score_root(gain: Floats, covariance: Floats, targets: Floats, alpha: float) -> Floats:
+    """Iterate on ``c``, one for all the rows of ``targets``, with the ridge held."""
+    ridge, weight, capped = CorrectedRidge(gain, covariance), 0.0, False
+    for _ in range(_MOST_FITS):
+        coef = cast(Floats, ridge.solve(targets, alpha, weight))
+        expected = 1 + np.vdot(times(coef, covariance), coef) / len(coef)
+        previous, weight = weight, np.mean((targets - coef @ gain.T) ** 2) / expected
+        if capped or abs(weight - previous) <= 1e-4 * weight:
+            break
+        while ridge.smallest_alpha(_MARGIN * weight) > alpha:
+            weight, capped = 0.8 * weight, True
+    return coef

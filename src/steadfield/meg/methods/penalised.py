@@ -7,7 +7,7 @@ from ..._checks import as_choice, as_number
 from ..._types import Floats
 from ..problem import Problem
 from ..result import Result
-from .base import Method
+from .base import Method, pooled
 
 FALSE_ALARM = 0.05
 # Of the largest useful penalty. What a smaller one adds is the grid's misfit, and no source.
@@ -44,6 +44,7 @@ class Penalised(Method):
 
         def report(coef: Floats) -> Result:
             remarks = () if coef.any() else (f"No location {reason}, so no source was found.",)
-            return Result.from_map(problem, self.name, coef, settings=settings, remarks=remarks)
+            result = Result.from_map(problem, self.name, coef, settings=settings, remarks=remarks)
+            return pooled(result)
 
         return report

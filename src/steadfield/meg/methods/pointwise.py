@@ -5,16 +5,27 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import chdtri
 
 from ..._checks import as_number
 from ..._types import Floats, Ints
+from ...solvers.group_scales import fewer_targets
 from ...solvers.lasso_family import elastic_net
 from ..problem import Problem
-from ..result import Result
-from .base import Fit, active_locations, by_location, visible_axes
+from .base import (
+    SILENT,
+    Fit,
+    Regression,
+    by_location,
+    columns_of,
+    currents_from,
+    diagonal_basis,
+    gain_in,
+)
 from .penalised import FALSE_ALARM, LOWEST_PENALTY, Penalised
 from .trials import Trials
+
+_WEAKEST_AXIS = 0.5  # of a location's strongest field: a weaker one is raised no further
 
 
 @dataclass(frozen=True)
@@ -25,31 +36,30 @@ class Pointwise(Penalised):
 
     def fit(self, problem: Problem, trials: Trials) -> Fit:
         problem, scale = self._weighted(problem)
-        gain, data = problem.gain * scale, problem.data
+        basis = _data_axes(problem, scale)
+        gain, data = gain_in(basis, problem.gain), problem.data
         largest = self._largest(gain, data)
         if isinstance(self.penalty, str):
-            penalty = max(self._above_noise(gain, data.shape[1]), LOWEST_PENALTY * largest)
+            penalty = max(self._above_noise(gain, problem), LOWEST_PENALTY * largest)
         else:
             penalty = self.penalty * largest
         start = self._solve(gain, data, penalty, None)
-        describe = self._reporter(problem, penalty / largest)
 
-        def refit(gain: Floats, columns: Ints) -> Floats:
-            coef = self._solve(gain * scale[columns], data, penalty, start[:, columns])
-            return (coef * scale[columns]).T
+        def refit(gain: Floats, locations: Ints) -> Floats:
+            near = start[:, columns_of(locations, problem)]
+            solution = self._solve(gain_in(basis[locations], gain), data, penalty, near)
+            return currents_from(basis[locations], solution.T)
 
-        def report(coef: Floats) -> Result:
-            return describe(_visible_part(coef, problem))
-
-        coef = np.multiply(start.T, scale[:, None], order="C")
-        return Fit(problem, coef, scale, refit, report, penalty, getattr(self, "ridge", 0.0))
+        solved = Regression(basis, start.T, penalty, getattr(self, "ridge", 0.0))
+        report = self._reporter(problem, penalty / largest)
+        return Fit(problem, currents_from(basis, start.T), report, refit, solved)
 
     @abstractmethod
     def _largest(self, gain: Floats, data: Floats) -> float:
         """The smallest penalty that gives zero at every time."""
 
     @abstractmethod
-    def _above_noise(self, gain: Floats, samples: int) -> float:
+    def _above_noise(self, gain: Floats, problem: Problem) -> float:
         """The penalty at which a window of noise gives zero, but for a chance of FALSE_ALARM."""
 
     @abstractmethod
@@ -76,10 +86,10 @@ class Lasso(Pointwise):
     corrections: ClassVar[tuple[str, ...]] = ("simex", "conditional_score", "corrected")
 
     def _largest(self, gain: Floats, data: Floats) -> float:
-        return _highest(data.T @ gain)
+        return np.abs(data.T @ gain).max()
 
-    def _above_noise(self, gain: Floats, samples: int) -> float:
-        return -ndtri(_tail(gain, samples)) * _longest(gain)
+    def _above_noise(self, gain: Floats, problem: Problem) -> float:
+        return np.sqrt(chdtri(problem.sources.n_orient, chance_each(problem))) * longest(gain)
 
     def _solve(self, gain: Floats, data: Floats, penalty: float, start: Floats | None) -> Floats:
         total = penalty + getattr(self, "ridge", 0.0)
@@ -105,25 +115,35 @@ class ElasticNet(Lasso):
         as_number(self.ridge, "ridge")
 
 
-def _tail(gain: Floats, samples: int) -> float:
-    return FALSE_ALARM / (2 * gain.shape[1] * samples)
+def chance_each(problem: Problem) -> float:
+    """The false alarms that one location may give at one time."""
+    return FALSE_ALARM / (len(problem.sources.positions) * len(problem.times))
 
 
-def _longest(gain: Floats) -> float:
+def longest(gain: Floats) -> float:
+    """The largest norm of a column."""
     return np.sqrt(np.einsum("ij,ij->j", gain, gain).max())
 
 
-def _highest(values: Floats) -> float:
-    return max(values.max(), -values.min())
+def _data_axes(problem: Problem, scale: Floats) -> Floats:
+    """Give each location axes of equal field, the first along its best fit to the window.
 
-
-def _visible_part(coef: Floats, problem: Problem) -> Floats:
-    """Remove what a choice among x, y and z puts on a silent axis, as in a sphere."""
+    A penalty on x, y and z charges an oblique dipole more, and so splits it between two wrong
+    locations. On these axes it is one column, whatever the coordinate frame.
+    """
+    basis, prior = diagonal_basis(scale, problem), problem.sources.orientation_scale
     if problem.sources.n_orient == 1:
-        return coef
-    active = active_locations(coef, problem)
-    fields = by_location(problem.gain.T, problem)[active]
-    axes = visible_axes(fields, problem.sources.orientation_scale[active] > 0)
-    blocks = np.zeros(by_location(coef, problem).shape)
-    blocks[active] = axes @ axes.mT @ by_location(coef, problem)[active]
-    return blocks.reshape(coef.shape)
+        return basis
+    rows = np.multiply(problem.gain.T, scale[:, None], order="C")
+    fields = by_location(rows, problem)
+    power, axes = np.linalg.eigh(fields @ fields.mT)
+    # A loose constraint is meant to keep the axes unequal.
+    floor = np.where((prior == 1).all(axis=1, keepdims=True), _WEAKEST_AXIS**2, 1) * power[:, -1:]
+    visible = power > SILENT**2 * power[:, -1:]
+    evened = power.sum(axis=1, keepdims=True) / np.where(visible, np.maximum(power, floor), np.inf)
+    axes *= np.sqrt(evened)[:, None]
+    scores = axes.mT @ by_location(rows @ fewer_targets(problem.data), problem)
+    explained = scores @ scores.mT
+    # Where the data leave axes undecided, as one time point does, the fields decide.
+    explained += 1e-8 * np.trace(explained, axis1=1, axis2=2)[:, None, None] * np.diag([0, 1, 2])
+    return basis @ axes @ np.linalg.eigh(explained)[1]

@@ -56,9 +56,9 @@ class Simex(Correction):
         if isinstance(error, MeasurementError):
             stated = StatedGain.of(fit.problem, error, locations)
         else:
-            stated = _structured(fit.problem, error, columns)
+            stated = _structured(fit.problem, error, locations)
         return simex(
-            lambda values: fit.refit(stated.whitened(values), columns),
+            lambda values: fit.refit(stated.whitened(values), locations),
             stated.values,
             stated.error,
             naive=fit.coef[columns],
@@ -70,9 +70,11 @@ class Simex(Correction):
         ).estimate
 
 
-def _structured(problem: Problem, error: ForwardError, columns: Ints) -> StatedGain:
+def _structured(problem: Problem, error: ForwardError, locations: Ints) -> StatedGain:
     whole = FieldModel(problem).structured_error(error)
-    rows = np.argsort(problem.measured.ch_names)
+    rows, columns = np.argsort(problem.measured.ch_names), columns_of(locations, problem)
     slopes = whole.derivatives[:, rows[:, None], columns]
     part = StructuredError(slopes, whole.covariance, whole.row_gain)
-    return StatedGain(problem.lead_field[np.ix_(rows, columns)], part, problem.whitener[:, rows])
+    unturned = np.tile(np.eye(problem.sources.n_orient), (len(locations), 1, 1))
+    values = problem.lead_field[np.ix_(rows, columns)]
+    return StatedGain(values, part, problem.whitener[:, rows], unturned)

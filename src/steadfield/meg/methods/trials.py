@@ -1,5 +1,6 @@
 """The unaveraged data behind a problem, for methods that work from their covariance."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import mne
@@ -39,6 +40,14 @@ class Trials:
 
     def window_covariance(self, problem: Problem, start: float, stop: float) -> tuple[Floats, int]:
         """Return the same for any window of the epochs, in seconds."""
+        total, count = np.zeros((len(problem.kinds),) * 2), 0
+        for samples in self.windows(problem, start, stop):
+            total += samples @ samples.T
+            count += samples.shape[1]
+        return _whitened(total / count, problem), count
+
+    def windows(self, problem: Problem, start: float, stop: float) -> Iterator[Floats]:
+        """Yield each trial's (channels, samples) in a window, on the problem's channels."""
         if self.epochs is None:
             raise InputError("A control window needs single trials; pass Epochs.")
         times, slack = self.epochs.times, 0.5 / self.epochs.info["sfreq"]
@@ -49,16 +58,13 @@ class Trials:
                 f"from {times[0]:.4g} to {times[-1]:.4g} s; give it in seconds."
             )
         rows = mne.pick_channels(self.epochs.ch_names, problem.measured.ch_names, ordered=True)
-        # A trial's offset is no source. As for the average, the baseline tells it where there is one.
+        # A trial's offset is no source. Its baseline tells it, or failing that its mean.
         level = times < 0 if MIN_BASELINE <= np.sum(times < 0) < len(times) else slice(None)
-        total, count = np.zeros((len(rows), len(rows))), 0
         for trial in self.epochs.get_data(copy=False, verbose="error"):
             samples = trial[rows, inside[0] : inside[-1] + 1]
             if self.epochs.baseline is None:
                 samples = samples - trial[:, level].mean(axis=1, keepdims=True)[rows]
-            total += samples @ samples.T
-            count += len(inside)
-        return _whitened(total / count, problem), count
+            yield samples
 
 
 def _whitened(covariance: Floats, problem: Problem) -> Floats:
