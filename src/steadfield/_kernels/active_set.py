@@ -5,6 +5,8 @@ of ``G`` is ``rows[slots[j]]``; a driver that lacks one asks its caller and is c
 They share a file because numba's cache does not notice changes to helpers in another.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy import uintp  # an unsigned index needs no test for wrap-around, so its loop vectorises
 
@@ -159,7 +161,8 @@ def descend(
     n, p = len(X), len(diagonal)
     signs, gradient, scores, work = floats[0, :p], floats[1, :p], floats[2], floats[3]
     active, shortlist, index = ints[0], ints[1], ints[2]
-    size, updates, previous = np.intp(0), 0, -1
+    size: Any = np.intp(0)  # a literal would have each helper compiled twice
+    updates, previous = 0, -1
     for q in order:
         b, c, energy = coef[q], correlations[targets[q]], energies[targets[q]]
         l1, l2 = l1s[q], l2s[q]
@@ -232,7 +235,7 @@ def descend(
                 if steps[q] >= max_steps:
                     state = EXHAUSTED
 
-            # Who enters: one of the last violators while there are any, as few cost little to check.
+            # Who enters: one of the last violators if any remain, since few are quick to check.
             magnitude = np.sqrt(energy)
             for i in range(size):
                 index[i], work[i] = slots[active[i]], b[active[i]]
@@ -283,7 +286,7 @@ def descend(
                     column[j] = 0.0
                 for i in range(n):
                     index[i], work[i] = i, -X[i, entering] / n
-                _subtract_rows(X, index, work, np.intp(n), column)
+                _subtract_rows(X, index, work, n, column)
                 column[entering] = diagonal[entering]
                 slots[entering] = n_rows[0]
                 n_rows[0] += 1

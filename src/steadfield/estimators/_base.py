@@ -24,6 +24,11 @@ class TrainingData:
     X_mean: Floats
     y_mean: Floats
 
+    @property
+    def target_rows(self) -> int | slice:
+        """The index that gives a result with a row for each target the shape that ``y`` implies."""
+        return 0 if self.y.ndim == 1 else slice(None)
+
 
 class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """A regressor that predicts ``X @ coef_.T + intercept_``."""
@@ -33,9 +38,9 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> Floats:
         """Predict the targets of the samples in ``X``."""
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite=False)
-        self._check_finite(X)
-        return X @ self.coef_.T + self.intercept_
+        matrix = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite=False)
+        self._check_finite(matrix)
+        return matrix @ self.coef_.T + self.intercept_
 
     def _validate(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
         """Return checked, uncentred arrays, and record the number and names of the features."""

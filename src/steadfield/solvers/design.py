@@ -144,6 +144,14 @@ def as_design(X: ArrayLike | Design) -> Design:
     return X if isinstance(X, Design) else Design(X)
 
 
+def uncorrected(X: ArrayLike | Design) -> Design:
+    """Return `as_design`, for a method that needs residuals: a correction leaves none."""
+    design = as_design(X)
+    if design.correction is not None:
+        raise InputError("This method has no corrected form; pass a Design without a correction.")
+    return design
+
+
 def centre(values: Floats) -> tuple[Floats, Floats]:
     """Return a centred copy and the column means. A constant column becomes exactly zero."""
     centred = values - values[0]

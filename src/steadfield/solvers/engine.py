@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from .._checks import as_count
 from .._kernels.active_set import FOLLOW, FULL, RESUME, SOLVED, UNBOUNDED, descend
 from .._types import Floats, Ints
 from .dense_net import DenseNet
-from .design import ColumnCache, Design
+from .design import ColumnCache, Design, as_design
+from .penalty import as_weights
 
 # Up to this many entries, X is so quick to read that columns are best made one at a time.
 _SMALL_DESIGN = 400_000
@@ -36,18 +39,21 @@ class Engine:
 
     def __init__(
         self,
-        design: Design,
-        targets: Floats,
-        weights: Floats,
+        X: ArrayLike | Design,
+        y: ArrayLike,
+        weights: ArrayLike | None,
         positive: bool,
         max_iter: int | None = None,
     ) -> None:
-        self.design, self.targets, self.weights = design, targets, weights
-        self.positive = bool(positive)
-        self.max_iter = max_iter or 1000 + 100 * design.n_features
+        self.design = design = as_design(X)
+        self.targets, self.single = targets, _ = design.targets(y)
+        self.weights, self.positive = as_weights(weights, design.n_features), bool(positive)
+        self.max_iter = 1000 + 100 * design.n_features
+        if max_iter is not None:
+            self.max_iter = as_count(max_iter, "max_iter")
         self.correlations = design.correlate(targets)
         self.energies = np.einsum("ij,ij->i", targets, targets) / design.n_samples
-        self._has_dual = design.correction is None and not (positive and weights.min() == 0)
+        self._has_dual = design.correction is None and not (positive and self.weights.min() == 0)
 
     def solve(
         self, l1: Floats, l2: Floats, start: Floats | None = None, which: Ints | None = None
@@ -87,11 +93,11 @@ class Engine:
                 # A ridge term can keep far more variables than there are samples.
                 rest = np.arange(full[0], len(l1)) if is_path else full
                 if self._has_dual and l2[rest].all():
-                    return self._solve_dense(fits, which, l1, l2, rest, is_path, max_active)
+                    self._solve_dense(fits, which, l1, l2, rest, is_path, max_active)
+                    return
                 capacity *= 2
                 fits.state[full] = RESUME
                 self._descend(cache, fits, which, l1, l2, rest, is_path, max_active, capacity)
-        return None
 
     def _descend(
         self,
@@ -109,7 +115,8 @@ class Engine:
         factor = np.empty((capacity + 3, capacity + 3))
         length = max(p + 3, design.n_samples)
         floats, ints = np.empty((4, length)), np.empty((3, length), np.intp)
-        direct = design.X.size <= _SMALL_DESIGN and np.ndim(design.correction) < 2
+        is_plain = design.correction is None or design.correction.ndim == 1
+        direct = is_plain and design.X.size <= _SMALL_DESIGN
         X = design.X if direct and (is_path or len(pending) < 4) else design.X[:0]
         width = len(pending)
         wanted = fits.coef[pending[:1]].any(axis=0) & (cache.slots < 0)
@@ -125,12 +132,12 @@ class Engine:
                 cache.add(design, missing)
                 wanted[:] = False
             descend(
-                *(X, cache.rows, cache.slots, cache.count, design.diagonal, design.norms),
-                *(self.weights, self.positive, self.correlations, self.energies, which, l1, l2),
-                *(pending[:width], is_path, max_active, self.max_iter),
-                *(fits.coef, fits.state, fits.steps, fits.gap, fits.curvature, wanted),
-                *(factor, floats, ints),
-            )
+                X, cache.rows, cache.slots, cache.count, design.diagonal, design.norms,
+                self.weights, self.positive, self.correlations, self.energies, which, l1, l2,
+                pending[:width], is_path, max_active, self.max_iter,
+                fits.coef, fits.state, fits.steps, fits.gap, fits.curvature, wanted,
+                factor, floats, ints,
+            )  # fmt: skip
             pending = pending[fits.state[pending] < SOLVED]
             if is_path and not wanted.any():
                 return

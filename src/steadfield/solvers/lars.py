@@ -7,9 +7,8 @@ from .._checks import as_count, as_floats, as_number
 from .._kernels.active_set import EXHAUSTED, FULL, RESUME, UNBOUNDED, trace
 from .._types import Floats
 from ..exceptions import InputError
-from .design import Design, Gram, as_design
+from .design import Design, Gram
 from .engine import Engine
-from .penalty import as_weights
 from .results import TOLERANCE, Path
 
 STOPS = {
@@ -44,12 +43,10 @@ def lars_path(
     weights, positive
         As in `elastic_net`.
     """
-    design = as_design(X)
-    targets, _ = design.targets(as_floats(y, "y", 1))
-    engine = Engine(design, targets, as_weights(weights, design.n_features), positive)
+    engine = Engine(X, as_floats(y, "y", 1), weights, positive)
     start, largest = engine.unpenalised()[0], engine.largest_l1()[0]
     return _trace(
-        design, engine.correlations[0], engine.energies[0], engine.weights, bool(positive),
+        engine.design, engine.correlations[0], engine.energies[0], engine.weights, bool(positive),
         start, largest, alpha_min, max_active,
     )  # fmt: skip
 
@@ -110,10 +107,9 @@ def _trace(
             factor[: len(free), : len(free)] = np.linalg.cholesky(block).T
         while True:
             state = trace(
-                *(cache.rows, cache.slots, gram.diagonal, gram.norms, weights, positive, c, energy),
-                *(alpha_min, limit, alphas, coef, gaps, progress, signs, barred),
-                *(factor, floats, ints),
-            )
+                cache.rows, cache.slots, gram.diagonal, gram.norms, weights, positive, c, energy,
+                alpha_min, limit, alphas, coef, gaps, progress, signs, barred, factor, floats, ints,
+            )  # fmt: skip
             knot, size, _, entering = progress.tolist()
             if state != RESUME:
                 break

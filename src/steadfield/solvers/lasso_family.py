@@ -6,12 +6,12 @@ from numpy.typing import ArrayLike
 from .._checks import as_count, as_number
 from .._kernels.active_set import FULL, UNBOUNDED
 from .._types import Floats
-from .design import Design, as_design
+from .design import Design
 from .engine import Engine, reached
 from .lars import STOPS
 from .lars import gram_lars_path as gram_lars_path
 from .lars import lars_path as lars_path
-from .penalty import alpha_grid, as_alphas, as_start, as_weights, per_target
+from .penalty import as_grid, as_start, as_weights, per_target
 from .results import TOLERANCE, Path, Solution
 
 
@@ -53,7 +53,7 @@ def elastic_net(
     warn : bool
         Warn if a fit does not converge.
     """
-    engine, single = _engine(X, y, weights, positive, max_iter)
+    engine = Engine(X, y, weights, positive, max_iter)
     count, design = len(engine.targets), engine.design
     alpha = per_target(alpha, "alpha", count)
     l1_ratio = per_target(l1_ratio, "l1_ratio", count, high=1.0)
@@ -61,9 +61,9 @@ def elastic_net(
     if start is not None:
         start = as_start(start, count, design.n_features, positive)
     fits = engine.solve(alpha * l1_ratio, l2, start)
-    coef = fits.coef * _unshrinking(engine, l2) if rescale else fits.coef
+    coef = fits.coef * unshrinking(engine.design, weights, l2) if rescale else fits.coef
     converged = (fits.gap <= TOLERANCE) & reached(fits)
-    rows = 0 if single else slice(None)
+    rows = 0 if engine.single else slice(None)
     solution = Solution(coef[rows], fits.gap[rows], converged[rows], int(fits.steps.sum()))
     if warn:
         remedy = "raise alpha" if max_iter is None else "raise max_iter or alpha"
@@ -107,9 +107,9 @@ def alpha_max(
     positive: bool = False,
 ) -> Floats:
     """Return, for each target, the smallest ``alpha`` that sets every penalised feature to zero."""
-    engine, single = _engine(X, y, weights, positive)
+    engine = Engine(X, y, weights, positive)
     largest = engine.largest_l1() / as_number(l1_ratio, "l1_ratio", high=1.0, above_low=True)
-    return largest[0] if single else largest
+    return largest[0] if engine.single else largest
 
 
 def elastic_net_path(
@@ -133,20 +133,17 @@ def elastic_net_path(
     alphas : int or array, optional
         The penalties, or how many (100) to space evenly in logarithm below `alpha_max`.
     eps : float, optional
-        The smallest of those over the largest: 0.01 with more features than samples, else 0.0001.
+        The smallest of those over the largest: 0.001, or 1e-8 for ridge regression.
     max_active : int, optional
         End before the first penalty that selects more features than this.
     X, y, l1_ratio, weights, positive, rescale
         As in `elastic_net`.
     """
-    engine, single = _engine(X, y, weights, positive)
+    engine = Engine(X, y, weights, positive)
     p = engine.design.n_features
     l1_ratio = as_number(l1_ratio, "l1_ratio", high=1.0)
     limit = p if max_active is None else as_count(max_active, "max_active", 0)
-    if alphas is None or np.ndim(alphas) == 0:
-        grid = _grid(engine, as_count(100 if alphas is None else alphas, "alphas"), l1_ratio, eps)
-    else:
-        grid = as_alphas(alphas)
+    grid = _grid(engine, 100 if alphas is None else alphas, l1_ratio, eps)
 
     runs, stop = [], ""
     for target in range(len(engine.targets)):
@@ -161,42 +158,28 @@ def elastic_net_path(
             if not len(grid):
                 break
     end = len(grid)
-    if single:
+    if engine.single:
         coef, gap = runs[0].coef[:end], runs[0].gap[:end]
     else:
         coef, gap = np.zeros((end, len(engine.targets), p)), np.zeros((end, len(engine.targets)))
         for target, fits in enumerate(runs):
             coef[:, target], gap[:, target] = fits.coef[:end], fits.gap[:end]
     if rescale:
-        factors = _unshrinking(engine, grid * (1 - l1_ratio))
-        coef *= factors if single else factors[:, None]
+        factors = unshrinking(engine.design, weights, grid * (1 - l1_ratio))
+        coef *= factors if engine.single else factors[:, None]
     return Path(grid, coef, gap, gap <= TOLERANCE, stop)
 
 
-def _engine(
-    X: ArrayLike | Design,
-    y: ArrayLike,
-    weights: ArrayLike | None,
-    positive: bool,
-    max_iter: int | None = None,
-) -> tuple[Engine, bool]:
-    design = as_design(X)
-    targets, single = design.targets(y)
-    limit = None if max_iter is None else as_count(max_iter, "max_iter")
-    return Engine(design, targets, as_weights(weights, design.n_features), positive, limit), single
+def unshrinking(design: Design, weights: ArrayLike | None, l2: Floats) -> Floats:
+    """Return the factors, a row for each ridge penalty, that ``rescale`` applies."""
+    squares = np.where(design.norms > 0, design.norms**2, np.inf)
+    return 1 + np.multiply.outer(l2, as_weights(weights, design.n_features) / squares)
 
 
-def _grid(engine: Engine, count: int, l1_ratio: float, eps: float | None) -> Floats:
+def _grid(engine: Engine, alphas: int | ArrayLike, l1_ratio: float, eps: float | None) -> Floats:
     design = engine.design
     if l1_ratio == 0:
         # No ridge penalty gives zero: start well above the largest eigenvalue of the Gram matrix.
         trace = np.sum(design.norms**2 / np.where(engine.weights > 0, engine.weights, np.inf))
-        return alpha_grid(100 * trace or 1.0, count, 1e-8 if eps is None else eps)
-    if eps is None:
-        eps = 1e-2 if design.n_features > design.n_samples else 1e-4
-    return alpha_grid(engine.largest_l1().max() / l1_ratio, count, eps)
-
-
-def _unshrinking(engine: Engine, l2: Floats) -> Floats:
-    squares = engine.design.norms**2
-    return 1 + np.outer(l2, engine.weights / np.where(squares > 0, squares, np.inf))
+        return as_grid(alphas, 100 * trace or 1.0, 1e-8 if eps is None else eps)
+    return as_grid(alphas, engine.largest_l1().max() / l1_ratio, 1e-3 if eps is None else eps)

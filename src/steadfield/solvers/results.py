@@ -35,7 +35,7 @@ class Solution:
     @property
     def support(self) -> Bools:
         """Which features have a coefficient in any target."""
-        return np.atleast_2d(self.coef != 0).any(axis=0)
+        return np.asarray(np.atleast_2d(self.coef).any(axis=0))
 
     @property
     def note(self) -> str:
