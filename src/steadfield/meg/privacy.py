@@ -26,7 +26,9 @@ def condition_name(evoked: mne.Evoked) -> str:
         year, month, day = born.year, f"0?{born.month}", f"0?{born.day}"
         for order in ((year, month, day), (day, month, year), (month, day, year)):
             private.append(r"[-./_ ]?".join(map(str, order)))
-    name = "".join(c if c.isprintable() else " " for c in evoked.comment or "unnamed")
+    name = "".join(c if c.isprintable() else " " for c in evoked.comment or "")
+    if name in ("", "No comment"):  # the second is MNE's word for the first
+        return "Unnamed condition"
     if not private:
         return name
     whole_words = rf"(?<![^\W\d_])(?:{'|'.join(private)})+(?![^\W\d_])"

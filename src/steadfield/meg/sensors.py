@@ -1,7 +1,5 @@
 """Where a recording's sensors are, in the head frame."""
 
-from collections.abc import Iterable
-
 import mne
 import numpy as np
 from mne.io.constants import FIFF
@@ -10,11 +8,13 @@ from mne.transforms import apply_trans
 from .._types import Floats
 
 
-def sensor_positions(info: mne.Info, picks: Iterable[int]) -> Floats:
-    """Return the positions (channels, 3) of MEG coils and EEG electrodes, in metres."""
-    channels = [info["chs"][pick] for pick in picks]
-    positions = np.array([channel["loc"][:3] for channel in channels])
-    is_meg = np.array([channel["kind"] == FIFF.FIFFV_MEG_CH for channel in channels])
+def sensor_geometry(info: mne.Info, names: list[str]) -> tuple[Floats, Floats]:
+    """Return the named sensors' positions in metres, and their normals (zero for EEG)."""
+    channels = {channel["ch_name"]: channel for channel in info["chs"]}
+    places = np.array([channels[name]["loc"] for name in names])
+    is_meg = np.array([channels[name]["kind"] == FIFF.FIFFV_MEG_CH for name in names])
+    positions, normals = places[:, :3], np.zeros((len(names), 3))
     if is_meg.any():
         positions[is_meg] = apply_trans(info["dev_head_t"], positions[is_meg])
-    return positions
+        normals[is_meg] = apply_trans(info["dev_head_t"], places[is_meg, 9:], move=False)
+    return positions, normals

@@ -11,7 +11,7 @@ from ..._types import Floats
 from ...exceptions import InputError
 from ..channels import listed
 from ..heads import volume_forward
-from ..sensors import sensor_positions
+from ..sensors import sensor_geometry
 from . import reading
 from .job import Job
 from .recordings import Recording
@@ -87,16 +87,11 @@ def _placed_sensors(info: mne.Info) -> mne.Info:
             "head-position measurement and save them again."
         )
     info = modelled(info)
-    for kind, size in (("meg", 12), ("eeg", 3)):
-        places = {
-            name: info["chs"][info.ch_names.index(name)]["loc"][:size]
-            for name in _names(info, **{kind: True})
-        }
-        if lost := [
-            name for name, loc in places.items() if not (np.isfinite(loc).all() and loc.any())
-        ]:
+    places = {channel["ch_name"]: channel["loc"] for channel in info["chs"]}
+    for names, size in ((_names(info, meg=True), 12), (_names(info, eeg=True), 3)):
+        if lost := [name for name in names if not 0 < np.abs(places[name][:size]).sum() < np.inf]:
             remedy = f"Leave them out with --bads '{','.join(lost)}'."
-            if len(lost) == len(places):
+            if lost == names:
                 remedy = "Save the data with their positions, or choose others with --channels."
             raise InputError(f"These sensors have no position: {listed(lost)}. {remedy}")
     return info
@@ -105,7 +100,7 @@ def _placed_sensors(info: mne.Info) -> mne.Info:
 def _sphere(info: mne.Info) -> tuple[ConductorModel, str]:
     """A sphere from the head shape, else the usual one, else one that fits under the sensors."""
     is_meg = bool(_names(info, meg=True))
-    sensors = sensor_positions(info, mne.pick_types(info, meg=True, eeg=True, ref_meg=False))
+    sensors = sensor_geometry(info, _names(info, meg=True, eeg=True))[0]
     centre, radius, origin = _DEFAULT_CENTRE, _DEFAULT_RADIUS, "the usual centre: no head shape"
     if not is_meg or np.linalg.norm(sensors - centre, axis=1).min() < 0.75 * radius:
         centre, radius, origin = *_fit_sphere(sensors), "fitted to the sensors: no head shape"
@@ -139,10 +134,7 @@ def _check_placement(info: mne.Info, forward: mne.Forward, notes: list[str]) -> 
     shared = [name for name in _names(info, meg=True) if name in forward.ch_names]
     if not shared or info["dev_head_t"] is None:
         return
-    here, there = (
-        sensor_positions(other, [other["ch_names"].index(name) for name in shared])
-        for other in (info, forward["info"])
-    )
+    here, there = (sensor_geometry(other, shared)[0] for other in (info, forward["info"]))
     if (shift := np.linalg.norm(here - there, axis=1).mean()) > _MISPLACED:
         notes.append(
             f"The forward model has the sensors {1000 * shift:.0f} mm from where the data have "

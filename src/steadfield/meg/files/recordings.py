@@ -17,7 +17,7 @@ from .events import read_events
 from .job import Job
 from .reading import reading
 
-_EPOCH = (-0.2, 0.5)  # seconds, unless the window reaches further
+_EPOCH = (-0.2, 0.5)  # seconds, unless the window says otherwise
 _LONGEST_REACH = 10.0  # seconds from an event
 _ARTEFACT = 5.0  # times a channel's usual range in a trial
 _KINDS = {"all": ("mag", "grad", "eeg"), "meg": ("mag", "grad")} | {
@@ -29,7 +29,7 @@ Recording: TypeAlias = mne.Evoked | mne.BaseEpochs
 
 def read_recording(job: Job, notes: list[str]) -> tuple[Recording, np.ndarray | None]:
     """Return the job's condition, and for a continuous file each trial's time in seconds."""
-    remedy = "give an evoked, epochs or raw file that MNE reads"
+    remedy = "give an undamaged evoked, epochs or raw file"
     with reading(job.data, "data", remedy):
         opened = _open(job.data)
         if isinstance(opened, mne.io.BaseRaw):
@@ -119,9 +119,7 @@ def _cut(raw: mne.io.BaseRaw, job: Job, notes: list[str]) -> mne.Epochs:
     names = choose(job.condition, list(found), pool=True)
     samples = np.unique(np.concatenate([found[name] for name in names]))
     raw = _filtered(_picked(raw, job), job, notes)
-    span = min(_EPOCH[0], start), max(_EPOCH[1], start, stop)
-    if job.tmax is not None and raw.last_samp < samples[-1] + span[1] * raw.info["sfreq"]:
-        span = span[0], max(stop, 0.0)  # spares the trial at the end of the recording
+    span = min(_EPOCH[0], start), max(_EPOCH[1] + max(start, 0) if job.tmax is None else stop, 0)
     events = np.column_stack([samples, np.zeros_like(samples), np.ones_like(samples)])
     with step("Cutting trials"):
         epochs = mne.Epochs(raw, events, {" + ".join(names): 1}, *span, proj=False, preload=True)
@@ -132,10 +130,14 @@ def _cut(raw: mne.io.BaseRaw, job: Job, notes: list[str]) -> mne.Epochs:
         )
     complete = len(epochs)
     epochs.drop(_artefacts(epochs))
+    lost = {
+        "incomplete or marked bad": len(samples) - complete,
+        "with an artefact": complete - len(epochs),
+    }
     notes.append(
-        f"{len(epochs)} of {len(samples)} trials were kept, from {span[0]:g} to {span[1]:g} s: "
-        f"{len(samples) - complete} were incomplete or marked bad, and "
-        f"{complete - len(epochs)} held an artefact."
+        f"Trials ran from {span[0]:g} to {span[1]:g} s; {len(epochs)} of {len(samples)} were used"
+        + "".join(f", {count} {reason} left out" for reason, count in lost.items() if count)
+        + "."
     )
     return epochs
 

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from ..._types import Bools, Floats
 from ..result import CHI2_95, Result
-from .outline import head_scale, silhouette
+from .outline import SCALP, SKULL, head_scale, silhouette
 from .style import FAINT, HEAT, INK, MUTED, WIDTH, colour
 
 _PIXEL = 1.5  # mm
@@ -42,7 +42,7 @@ def head_figure(result: Result, truth: Floats | None = None, *, slices: bool = F
 
     With ``slices`` a map is cut through its strongest peak instead.
     """
-    scale = head_scale(result.measured.info)
+    scale = head_scale(result)
     grid = 1000 * result.problem.sources.positions
     low, high = grid.min(axis=0) - 12, grid.max(axis=0) + 12
     if scale is not None:
@@ -64,7 +64,7 @@ def head_figure(result: Result, truth: Floats | None = None, *, slices: bool = F
                 *grid[:: len(grid) // 3000 + 1, view.axes].T, ".", ms=2, color=FAINT, zorder=0
             )
         else:
-            for surface, fill in (("head", "#f3f5f7"), ("inner_skull-bem", "#ffffff")):
+            for surface, fill in ((SCALP, "#f3f5f7"), (SKULL, "#ffffff")):
                 outline = scale * silhouette(surface, view.axes)
                 panel.fill(*outline.T, fc=fill, ec=FAINT, lw=1, zorder=0)
         if truth is not None:

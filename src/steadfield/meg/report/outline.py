@@ -11,30 +11,40 @@ from scipy import ndimage
 
 from ..._types import Floats
 from ..heads import template_trans
-from ..sensors import sensor_positions
+from ..result import Result
+from ..sensors import sensor_geometry
 
+SCALP, SKULL = "head", "inner_skull-bem"
 _TEMPLATE = files("mne") / "data" / "fsaverage"
-_FIDUCIAL_SPAN = 0.0828  # the template's mean distance of ears and nasion from the origin
-_NECK = -45  # mm; nothing below is drawn
+_FIDUCIAL_SPAN = 0.093  # the template's mean distance of ears and nasion from the origin
+_CENTRE = np.array([0, 0.015, 0.045])
+_NECK = -75  # mm; the rest would only distort the outline
 _ANGLES = np.linspace(-np.pi, np.pi, 240, endpoint=False)
 
 
-def head_scale(info: mne.Info) -> float | None:
+def head_scale(result: Result) -> float | None:
     """Return the subject's size relative to the template; None if their frames disagree."""
-    fiducials = [p["r"] for p in info["dig"] or () if p["kind"] == FIFF.FIFFV_POINT_CARDINAL]
-    scale = 1.0
-    if len(fiducials) == 3:
-        scale = float(np.clip(np.linalg.norm(fiducials, axis=1).mean() / _FIDUCIAL_SPAN, 0.5, 1.2))
-    sensors = sensor_positions(info, range(info["nchan"]))
-    reach = np.linalg.norm(sensors / scale - (0, 0.015, 0.045), axis=1)
+    digitised = result.measured.info["dig"] or ()
+    fiducials = [p["r"] for p in digitised if p["kind"] == FIFF.FIFFV_POINT_CARDINAL]
+    width = np.linalg.norm(fiducials, axis=1).mean() / _FIDUCIAL_SPAN if len(fiducials) == 3 else 1
+    # Ears and nose say little of a head's height, so the skull also rises to the sources' top.
+    height = 1000 * result.problem.sources.positions[:, 2].max() / _points(SKULL)[:, 2].max()
+    scale = float(np.clip(max(width, height), 0.5, 1.2))
+    sensors = sensor_geometry(result.problem.forward["info"], result.measured.ch_names)[0]
+    reach = np.linalg.norm(sensors / scale - _CENTRE, axis=1)
     return None if reach.min() < 0.055 else scale
+
+
+def head_centre(result: Result) -> Floats:
+    scale = head_scale(result)
+    return result.problem.sources.positions.mean(axis=0) if scale is None else scale * _CENTRE
 
 
 @cache
 def silhouette(surface: str, axes: tuple[int, int]) -> Floats:
-    """Return the outline, in mm along two head axes, of the "head" or the "inner_skull-bem"."""
+    """Return the outline, in mm along two head axes, of ``SCALP`` or ``SKULL``."""
     points = _points(surface)[:, axes]
-    centre = _points("inner_skull-bem")[:, axes].mean(axis=0)
+    centre = _points(SKULL)[:, axes].mean(axis=0)
     offsets = (points - centre) @ (1, 1j)
     sectors = np.round((np.angle(offsets) + np.pi) / (2 * np.pi) * len(_ANGLES)).astype(int)
     radii = np.zeros(len(_ANGLES))
@@ -48,8 +58,8 @@ def silhouette(surface: str, axes: tuple[int, int]) -> Floats:
 def _points(surface: str) -> Floats:
     mesh = mne.read_bem_surfaces(str(_TEMPLATE / f"fsaverage-{surface}.fif"), verbose="error")[0]
     points = mesh["rr"]
-    if surface == "head":  # too coarse for a smooth rim without points along its edges
+    if surface == SCALP:  # too coarse for a smooth rim without points along its edges
         first, second = points[mesh["tris"]], points[np.roll(mesh["tris"], 1, axis=1)]
         points = np.linspace(first, second, 4, endpoint=False).reshape(-1, 3)
     points = 1000 * apply_trans(np.linalg.inv(template_trans()["trans"]), points)
-    return points[points[:, 2] > _NECK - 30]
+    return points[points[:, 2] > _NECK]

@@ -5,12 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
-from mne.transforms import apply_trans
 from scipy.spatial.distance import cdist
 
 from ..._types import Floats, Ints
 from ..result import Result
-from ..sensors import sensor_positions
+from ..sensors import sensor_geometry
+from .outline import head_centre
 from .style import FAINT, FIELD, INK, MUTED, WIDTH
 
 _KINDS = {
@@ -30,14 +30,13 @@ class _Layout:
     """Turns the values of one kind of channel into an image of the head from above."""
 
     def __init__(self, result: Result, rows: Ints, kind: str) -> None:
-        info = result.measured.info
-        positions = sensor_positions(info, rows)
-        offsets = positions - result.problem.sources.positions.mean(axis=0)
+        names = [result.measured.ch_names[row] for row in rows]
+        positions, normals = sensor_geometry(result.problem.forward["info"], names)
+        offsets = positions - head_centre(result)
         outward = offsets / np.linalg.norm(offsets, axis=1, keepdims=True)
         facing = np.full(len(rows), float(kind == "eeg"))
         if kind == "mag":
-            normals = np.array([info["chs"][row]["loc"][9:] for row in rows])
-            facing = np.sum(apply_trans(info["dev_head_t"], normals, move=False) * outward, axis=1)
+            facing = np.sum(normals * outward, axis=1)
         # Channels at one site (a planar pair, an OPM's axes) give one value: the radial
         # field where most sites measure it, and otherwise the size of the vector.
         together = cdist(positions, positions) < 0.004
