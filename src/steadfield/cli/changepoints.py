@@ -1,0 +1,102 @@
+"""``steadfield changepoints``."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .._files import output_folder
+from .._progress import logger
+from ..exceptions import InputError
+
+if TYPE_CHECKING:
+    from ._table import Table
+
+_OUTPUTS = ("segments.csv", "changepoints.png")
+_TIME = re.compile(r"(time|t|date|datetime|timestamp|year|index|sample)([ _(\[].*)?", re.IGNORECASE)
+
+
+def changepoints(
+    table: Annotated[Path, typer.Argument(help="A CSV or text table, one row for each sample.")],
+    columns: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="Columns to search. Default: all with numbers but time."),
+    ] = None,
+    time: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="Labels the rows. Default: a column named time, date or similar."
+        ),
+    ] = None,
+    noise_sd: Annotated[
+        float | None,
+        typer.Option(help="Take the noise as white, of this size in the columns' unit."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for segments.csv and changepoints.png.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option(help="Replace earlier results in --out.")] = False,
+) -> None:
+    """Find where the level of a table's columns changes."""
+    import numpy as np
+    import pandas as pd
+
+    from ..changepoints import find_changepoints
+    from ._table import read_table, write_csv
+
+    data = read_table(table)
+    time = data.column(time) if time else next(filter(_TIME.fullmatch, data.names), None)
+    names = _signal_columns(data, columns, time)
+    time = None if time in names else time
+    times = None
+    if time in data.numeric_names():
+        times = data.numbers([time])[:, 0]
+        direction = np.sign(times[-1] - times[0]) or 1
+        if (backwards := np.flatnonzero(np.diff(times) * direction < 0)).size:
+            raise InputError(
+                f"{data.source}, line {data.lines[backwards[0] + 1]}: {time!r} is out of order; "
+                "sort the rows by it, or name the time column with --time."
+            )
+    found = find_changepoints(pd.DataFrame(data.numbers(names), columns=names), noise_sd=noise_sd)
+    for name in np.array(names)[np.isinf(found.noise_sd)] if len(names) > 1 else []:
+        logger.info("Column %r only rises or only falls, so it took no part.", str(name))
+
+    first = np.concatenate([[0], found.indices])
+    last = np.append(found.indices, len(data)) - 1
+    segments = {"first_sample": first, "last_sample": last}
+    if time is not None:
+        labels = np.array(data.text(time), dtype=object) if times is None else times
+        segments |= {f"first_{time}": labels[first], f"last_{time}": labels[last]}
+    for name, levels in zip(names, found.levels.T, strict=True):
+        segments[f"level_{name}" if name in segments else name] = levels
+
+    if out is not None:
+        import matplotlib.pyplot as plt
+
+        with output_folder(out, _OUTPUTS, overwrite) as staging:
+            write_csv(staging / _OUTPUTS[0], segments)
+            figure = found.plot() if times is None else found.plot(times, str(time))
+            figure.savefig(staging / _OUTPUTS[1], dpi=130)
+            plt.close(figure)
+        logger.info("Wrote %s and %s to %s.", *_OUTPUTS, out)
+    listed = ", ".join(map(str, found.indices)) or "none"
+    shown = pd.DataFrame(segments).to_string(index=False, max_rows=200, max_cols=16)
+    print(f"Change points in {len(data)} samples (counted from 0): {listed}")
+    print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", shown))
+
+
+def _signal_columns(data: "Table", columns: str | None, time: str | None) -> list[str]:
+    if columns is not None:
+        asked = [columns] if data.find(columns) else columns.split(",")
+        return list(dict.fromkeys(data.column(name) for name in asked))
+    numeric = data.numeric_names()
+    names = [name for name in numeric if name != time and name not in data.unnamed]
+    if not (names := names or numeric[-1:]):
+        raise InputError(
+            f"{data.source} has no column of plain numbers; remove units and other text from them."
+        )
+    used = {*names, time}
+    if left_out := [name for name in data.names if name not in used]:
+        logger.info("Left out: %s.", ", ".join(map(repr, left_out)))
+    return names
