@@ -13,7 +13,8 @@ from .penalty import as_grid, as_start, as_weights, per_target
 from .results import TOLERANCE, Path, Solution
 
 # Of the target's size. Below it the Gram matrix no longer resolves the residual.
-_LEAST_NOISE = 1e-6
+_LEAST_NOISE = 5e-9
+_SMALL_NOISE = 1e-3
 _MAX_ROUNDS = 100
 
 
@@ -122,12 +123,10 @@ def _solve(
         root = np.maximum(np.maximum(root, found / 10), floor[todo])
         inside = (root > low[todo]) & (root < high[todo])
         floored = falls & (now <= floor[todo])
-        going = (gap[todo] > 1e-3 * TOLERANCE + fits.gap) & ~floored
-        if floored.any():
-            exact = todo[floored]
-            coef[exact], gap[exact] = _interpolate(
-                engine, which[exact], alpha[exact], noise[exact], coef[exact]
-            )
+        settled = floored | (np.abs(found - now) <= 1e-13 * size[todo])
+        going = (gap[todo] > 1e-3 * TOLERANCE + fits.gap) & ~settled
+        for row in todo[settled & (found < _SMALL_NOISE * size[todo])]:
+            gap[row] = _polish(engine, engine.targets[which[row]], alpha[row], noise[row], coef[row])
         middle = np.sqrt(np.maximum(low[todo], found / 10) * high[todo])
         noise[todo] = np.where(inside, root, np.maximum(middle, floor[todo]))
         todo, start = todo[going], fits.coef[going]
@@ -146,26 +145,24 @@ def _mismatch(
     return gap / np.where(size > 0, size, 1.0)
 
 
-def _interpolate(
-    engine: Engine, which: Ints, alpha: Floats, noise: Floats, coef: Floats
-) -> tuple[Floats, Floats]:
-    """Finish fits that leave next to no residual, on their supports, by orthogonal factors."""
-    X, n, weights = engine.design.X, engine.design.n_samples, engine.weights
-    gap = np.empty(len(which))
-    for row, (y, b) in enumerate(zip(engine.targets[which], coef, strict=True)):
-        active = b.nonzero()[0]
-        basis, triangle = np.linalg.qr(X[:, active])
-        tilt = n * alpha[row] * np.linalg.solve(triangle.T, weights[active] * np.sign(b[active]))
-        inside = y @ basis
-        outside = y - basis @ inside
-        outside -= basis @ (outside @ basis)
-        level = min(np.sqrt(outside @ outside / max(n - tilt @ tilt, 1e-12)), noise[row])
-        finished = np.linalg.solve(triangle, inside - level * tilt)
-        b[active] = np.maximum(finished, 0.0) if engine.positive else finished
-        primal = np.linalg.norm(y - X @ b) / np.sqrt(n) + alpha[row] * weights @ np.abs(b)
-        dual = basis @ tilt + outside / max(level, 1e-3 * noise[row])
+def _polish(engine: Engine, y: Floats, alpha: float, noise: float, coef: Floats) -> float:
+    """Finish a fit that leaves next to no residual, in place, by orthogonal factors; returns its gap."""
+    X, n, weights = engine.design.X, len(y), engine.weights
+    active = coef.nonzero()[0]
+    basis, triangle = np.linalg.qr(X[:, active])
+    tilt = n * alpha * np.linalg.solve(triangle.T, weights[active] * np.sign(coef[active]))
+    inside = y @ basis
+    outside = y - basis @ inside
+    outside -= basis @ (outside @ basis)
+    level = min(np.sqrt(outside @ outside / max(n - tilt @ tilt, 1e-12)), 2 * noise)
+    polished = np.linalg.solve(triangle, inside - level * tilt)
+    coef[active] = np.maximum(polished, 0.0) if engine.positive else polished
+
+    def dual_value(level: float) -> float:
+        dual = basis @ tilt + outside / level
         force = dual @ X / n if engine.positive else np.abs(dual @ X) / n
-        bounds = alpha[row] * weights + 1e-10 * engine.design.norms + np.finfo(float).tiny
-        excess = max(np.linalg.norm(dual) / np.sqrt(n), (force / bounds).max(), 1.0)
-        gap[row] = max(primal - y @ dual / (n * excess), 0.0) / np.sqrt(y @ y / n)
-    return coef, gap
+        bounds = alpha * weights + 1e-9 * engine.design.norms + np.finfo(float).tiny
+        return y @ dual / n / max(np.sqrt(dual @ dual / n), (force / bounds).max(), 1.0)
+
+    primal = np.linalg.norm(y - X @ coef) / np.sqrt(n) + alpha * weights @ np.abs(coef)
+    return max(primal - max(dual_value(noise), dual_value(level or noise)), 0.0) / np.sqrt(y @ y / n)
