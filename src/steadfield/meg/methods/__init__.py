@@ -10,10 +10,11 @@ from .minimum_norm import DSPM, SLORETA, MinimumNorm
 from .mixed_norm import MixedNorm
 from .moment_corrections import ConditionalScore, Corrected
 from .pointwise import ElasticNet, Lasso
+from .scale_free import PED, SqrtLasso
 from .simex import Simex
 
 _LINEAR = (MinimumNorm, DSPM, SLORETA, Beamformer)
-_SPARSE = (Lasso, ElasticNet, MixedNorm, ComLasso)
+_SPARSE = (Lasso, ElasticNet, SqrtLasso, PED, MixedNorm, ComLasso)
 METHODS: dict[str, type] = {"auto": Auto} | {kind.name: kind for kind in (*_LINEAR, *_SPARSE)}
 CORRECTIONS: dict[str, type] = {kind.name: kind for kind in (Simex, ConditionalScore, Corrected)}
 NAMES = tuple(METHODS)
@@ -23,6 +24,7 @@ __all__ = [
     "DSPM",
     "METHODS",
     "NAMES",
+    "PED",
     "SLORETA",
     "Auto",
     "Beamformer",
@@ -37,5 +39,6 @@ __all__ = [
     "MinimumNorm",
     "MixedNorm",
     "Simex",
+    "SqrtLasso",
     "relative_error",
 ]

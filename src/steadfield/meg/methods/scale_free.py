@@ -1,0 +1,78 @@
+"""Pointwise methods whose loss is the residual's length, so that they need no noise level."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import betainccinv
+
+from ..._checks import as_number
+from ..._types import Floats
+from ...solvers.euclidean import ped
+from ...solvers.square_root import sqrt_lasso
+from ..problem import Problem
+from .pointwise import Pointwise, chance_each, longest
+
+
+@dataclass(frozen=True)
+class SqrtLasso(Pointwise):
+    """Minimises ``|y - G b| + t |b|_1`` at each time; the parameters are those of `Lasso`."""
+
+    name: ClassVar[str] = "sqrt_lasso"
+
+    def _largest(self, gain: Floats, data: Floats) -> float:
+        return _likeness(gain, data).max()
+
+    def _above_noise(self, gain: Floats, problem: Problem) -> float:
+        # The share of a random direction that lies in a location's span follows a beta law.
+        inside = min(problem.sources.n_orient, problem.rank - 1)
+        share = betainccinv(inside / 2, (problem.rank - inside) / 2, chance_each(problem))
+        return np.sqrt(share) * longest(gain)
+
+    def _solve(self, gain: Floats, data: Floats, penalty: float, start: Floats | None) -> Floats:
+        return sqrt_lasso(gain, data, penalty / np.sqrt(len(gain)), start=start).coef
+
+
+@dataclass(frozen=True)
+class PED(SqrtLasso):
+    """Minimises ``|y - G b| + t sqrt(|b|_1 |b|_2)`` at each time, on screened columns.
+
+    On a whole lead field this penalty gives a dense map that peaks too deep. The screen keeps the
+    columns that `SqrtLasso` selects or nearly does, among which PED shares out each source.
+
+    Parameters
+    ----------
+    penalty, depth, loose
+        As in `SqrtLasso`.
+    screen : float
+        Keep columns whose correlation with that method's residual is this fraction of ``t`` or
+        more. Zero keeps all of them.
+    threshold : float
+        Drop columns with ``|b_j| < threshold |b|_2 / sqrt(rank)``, and fit the rest again.
+    """
+
+    name: ClassVar[str] = "ped"
+
+    screen: float = 0.99
+    threshold: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        as_number(self.screen, "screen", 0, 0.999)
+        as_number(self.threshold, "threshold")
+
+    def _solve(self, gain: Floats, data: Floats, penalty: float, start: Floats | None) -> Floats:
+        coef = super()._solve(gain, data, penalty, None)
+        fitted = np.flatnonzero(coef.any(axis=1) | (self.screen == 0))
+        residuals = data[:, fitted] - gain @ coef[fitted].T
+        for time, likeness in zip(fitted, _likeness(gain, residuals), strict=True):
+            kept = np.flatnonzero((likeness >= self.screen * penalty) | (coef[time] != 0))
+            options = {"weights": np.ones(len(kept)), "threshold": self.threshold}
+            coef[time, kept] = ped(gain[:, kept], data[:, time], penalty, **options).coef
+        return coef
+
+
+def _likeness(gain: Floats, data: Floats) -> Floats:
+    """The size of each column's product with each time point's direction, (times, columns)."""
+    lengths = np.linalg.norm(data, axis=0)
+    return np.abs((data / np.where(lengths > 0, lengths, 1)).T @ gain)
