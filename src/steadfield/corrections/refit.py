@@ -69,19 +69,16 @@ class CorrectedLeastSquares:
 
     @cached_property
     def largest_kappa(self) -> float:
-        """The multiple of ``Su`` that leaves no noise in ``y``.
+        """The multiple of ``Su`` that leaves no noise in ``y``."""
+        return self.exhausting_kappa(0.0) if self._error.any() else np.inf
 
-        It is the least generalised eigenvalue of ``[W y]'[W y]`` against ``n diag(Su, 0)``.
-        """
-        if not self._error.any():
-            return np.inf
-        total, explained = self.y @ self.y, self._projection @ self._projection
-        stretch = np.eye(len(self._projection))
-        if explained:
-            unexplained = max(1 - explained / total, 1e-15)
-            along = np.outer(self._projection, self._projection) / explained
-            stretch += (unexplained**-0.5 - 1) * along
-        return float(1 / np.linalg.eigvalsh(stretch @ self._error @ stretch)[-1])
+    def exhausting_kappa(self, noise: float) -> float:
+        """The least generalised eigenvalue of ``[W y]'[W y]`` against ``n diag(Su, noise)``."""
+        length = np.sqrt(max(self.naive_rss, 1e-20 * (self.y @ self.y))) or 1.0
+        whiten = np.column_stack([np.eye(len(self._error)), -self._projection / length])
+        spread = whiten.T @ self._error @ whiten
+        spread[-1, -1] += self.n * noise / length**2
+        return float(1 / np.linalg.eigvalsh(spread)[-1])
 
     @property
     def safe_kappa(self) -> float:
@@ -140,6 +137,12 @@ class CorrectedLeastSquares:
 
     def _inflation(self, kappa: float) -> Floats:
         return np.linalg.inv(np.eye(len(self._error)) - kappa * self._error)
+
+
+def column_sizes(X: Floats) -> Floats:
+    """The root mean square of each column; 1 for a column of zeros."""
+    sizes = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
+    return np.where(sizes > 0, sizes, 1.0)
 
 
 def as_columns(support: ArrayLike | None, p: int) -> Ints:

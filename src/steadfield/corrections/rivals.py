@@ -40,8 +40,7 @@ def find_rivals(search: SupportSearch, support: Ints, error_share: Floats) -> tu
     if not suspect.any():
         return ()
     near = search.neighbours(support)
-    swapped = np.where(np.isfinite(near.swapped), near.swapped, search.total)
-    close = search.score(len(support), swapped, near.log_det) < near.score + CLOSE_MARGIN
+    close = search.score(len(support), near.swapped, near.log_det) < near.score + CLOSE_MARGIN
     suspect &= close | (error_share[support, None] + error_share > 0.01)
     closest = np.abs(np.where(suspect, true, 0)).argmax(axis=1)
     return tuple(

@@ -63,7 +63,7 @@ class Extrapolation:
         return self.naive + change
 
     def plot(self, entries: ArrayLike, labels: Any = None, ax: Any = None) -> Any:
-        """Plot some entries of the flattened estimate, with their extrapolants; returns the axes."""
+        """Plot entries of the flattened estimate with their extrapolants; returns the axes."""
         import matplotlib.pyplot as plt
 
         ax = ax or plt.subplots(layout="constrained")[1]

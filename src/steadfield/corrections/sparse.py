@@ -16,7 +16,7 @@ from ..error_models.base import MeasurementError, Moments, error_moments, error_
 from ..selection.criteria import CRITERIA
 from ..selection.search import SupportSearch
 from ..solvers.design import Design, centre
-from .refit import CorrectedLeastSquares, Estimate
+from .refit import CorrectedLeastSquares, Estimate, column_sizes
 from .rivals import Rival, find_rivals
 
 
@@ -70,8 +70,7 @@ def sparse_regression(
     strictness = as_number(strictness, "strictness")
     moments = error_moments(error, as_floats(W, "X", 2))
     scaled = centre(moments.design)[0] if fit_intercept else moments.design.copy()
-    scale = np.sqrt(np.einsum("ij,ij->j", scaled, scaled) / len(scaled))
-    scale[scale == 0] = 1
+    scale = column_sizes(scaled)
     scaled /= scale
     design, n = Design(scaled), len(scaled) - fit_intercept
     fits = []

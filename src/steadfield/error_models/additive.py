@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._types import Floats
+from ..exceptions import InputError
 from .base import MeasurementError, Moments
 from .replicates import Replicates
 
@@ -19,20 +20,24 @@ class AdditiveError(MeasurementError):
         Series names columns of a DataFrame, and the columns that it leaves out have no error.
     covariance : (p, p) array or DataFrame, optional
         Instead of ``variance``, for errors that are correlated within a row.
+    degrees_of_freedom : float or (p,) array, optional
+        Of variances that are estimates. Intervals then allow for their uncertainty.
 
     Attributes
     ----------
     variance : () or (p,) array
     covariance : (p, p) array or None
-    degrees_of_freedom : (p,) array or None
-        Of variances estimated from replicates. Intervals allow for their uncertainty.
     """
 
     _error_free = (("_spread", 0.0), ("degrees_of_freedom", np.inf))
 
-    def __init__(self, variance: Any = None, covariance: Any = None) -> None:
+    def __init__(
+        self, variance: Any = None, covariance: Any = None, *, degrees_of_freedom: Any = np.inf
+    ) -> None:
         super().__init__(variance, covariance)
-        self.degrees_of_freedom: Floats | None = None
+        self.degrees_of_freedom = counts = np.array(degrees_of_freedom, dtype=float)
+        if counts.shape not in ((), self.variance.shape) or not (counts > 0).all():
+            raise InputError("degrees_of_freedom must be positive: one, or one for each variance.")
 
     @property
     def variance(self) -> Floats:
@@ -70,14 +75,18 @@ class AdditiveError(MeasurementError):
     @classmethod
     def _estimated(cls, replicates: Replicates, correlated: bool, of_mean: bool) -> Self:
         spread = replicates.error_covariance(correlated, of_mean)
-        error = cls(covariance=spread) if correlated else cls(spread)
-        error.names = replicates.names
         repeats = replicates.degrees_of_freedom
-        error.degrees_of_freedom = np.where(repeats > 0, repeats, np.inf)
+        error = cls(
+            **{"covariance" if correlated else "variance": spread},
+            degrees_of_freedom=np.where(repeats > 0, repeats, np.inf),
+        )
+        error.names = replicates.names
         return error
 
     def moments(self, W: Floats) -> Moments:
-        return Moments(W, self._spread_of(W), degrees_of_freedom=self.degrees_of_freedom)
+        covariance = self._spread_of(W)
+        counts = np.broadcast_to(self.degrees_of_freedom, len(covariance))
+        return Moments(W, covariance, degrees_of_freedom=counts)
 
     def apply(self, X: Floats, noise: Floats, strength: float) -> Floats:
         perturbed = np.sqrt(strength) * noise

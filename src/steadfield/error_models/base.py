@@ -101,6 +101,11 @@ def error_rows(covariance: Floats, columns: Ints) -> Floats:
     return rows
 
 
+def in_units(covariance: Floats, scale: Floats) -> Floats:
+    """The covariance, or its diagonal, of columns that are divided by ``scale``."""
+    return covariance / (np.outer(scale, scale) if covariance.ndim == 2 else scale**2)
+
+
 def as_matrix(covariance: Floats) -> Floats:
     """A covariance in full."""
     return covariance if covariance.ndim == 2 else np.diag(covariance)
@@ -170,7 +175,7 @@ class MeasurementError(ABC):
         vars(model).pop("_root", None)
         for attribute, error_free in self._error_free:
             given = getattr(self, attribute)
-            if given is not None and given.ndim:
+            if given.ndim:
                 setattr(model, attribute, arrange(given, error_free))
         return model
 

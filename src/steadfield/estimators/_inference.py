@@ -61,12 +61,11 @@ class RefittedRegressor(NoisyRegressor):
                 parts.append(table.to_string(float_format="{:.4g}".format, col_space=10))
         return "\n".join(parts + self.notes_)
 
-    def _set_refits(self, refits: Sequence[tuple[Ints, Estimate]], y: Floats) -> None:
+    def _set_refits(self, refits: Sequence[tuple[Ints, Estimate]]) -> None:
         self._refits = list(refits)
-        stderr = np.full((len(refits), self.n_features_in_), np.nan)
-        for row, (support, estimate) in zip(stderr, refits, strict=True):
-            row[support] = estimate.stderr[:-1]
-        self.stderr_ = stderr if y.ndim == 2 else stderr[0]
+        self.stderr_ = np.full(self.coef_.shape, np.nan)
+        for target, (support, estimate) in enumerate(refits):
+            np.atleast_2d(self.stderr_)[target, support] = estimate.stderr[:-1]
 
     def _quantiles(self, alpha: float) -> Floats:
         check_is_fitted(self)

@@ -39,20 +39,30 @@ class NoisyRegressor(LinearRegressor):
         weights = np.ones(len(targets)) if sample_weight is None else np.asarray(sample_weight)
         weights = weights / weights.sum()
         spread = weights @ (targets - weights @ targets) ** 2
-        error = [np.sum(weights * (moments.row_products(b) @ b)) for b in np.atleast_2d(self.coef_)]
+        error = [
+            self._scoring_error(target) * np.sum(weights * (moments.row_products(coef) @ coef))
+            for target, coef in enumerate(np.atleast_2d(self.coef_))
+        ]
         return float(np.mean(plain + error / np.where(spread > 0, spread, np.inf)))
+
+    def _scoring_error(self, target: int) -> float:
+        """The error covariance over what the model states."""
+        return 1.0
 
     def _names(self) -> list[str]:
         names = getattr(self, "feature_names_in_", None)
         return [f"x{j}" for j in range(self.n_features_in_)] if names is None else list(names)
 
-    def _validate_noisy(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+    def _validate_noisy(
+        self, X: ArrayLike, y: ArrayLike, check_units: bool = True
+    ) -> tuple[Floats, Floats]:
         """Validate, and set ``error_``: the error model in the order of the columns."""
         X, y = self._validate(X, y)
         self.error_ = self.error
         if isinstance(self.error, MeasurementError):
             self.error_ = self.error.for_columns(getattr(self, "feature_names_in_", None))
-            self._check_units(X, error_moments(self.error_, X).variance)
+            if check_units:
+                self._check_units(X, error_moments(self.error_, X).variance)
         return X, y
 
     def _check_units(self, X: Floats, error: Floats) -> None:

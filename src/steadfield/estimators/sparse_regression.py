@@ -85,7 +85,7 @@ class SparseRegression(RefittedRegressor):
         self.naive_intercept_ = np.array([fit.naive_intercept for fit in fits])[rows]
         self.noise_variance_ = np.array([fit.estimate.noise_variance for fit in fits])[rows]
         self.support_ = np.unique(np.concatenate([fit.support for fit in fits]))
-        self._set_refits([(fit.support, fit.estimate) for fit in fits], y)
+        self._set_refits([(fit.support, fit.estimate) for fit in fits])
 
         doubts = list(dict.fromkeys(doubt for fit in fits for doubt in self._doubts(fit)))
         self.reliable_, self.notes_ = not doubts, doubts

@@ -79,7 +79,7 @@ class SupportSearch:
         return information_criterion(
             self.criterion,
             size,
-            rows * np.asarray(mean_square),
+            rows * np.minimum(mean_square, self.total),  # an impossible move is infinite
             log_det,
             total=rows * self.total,
             n=self.n,

@@ -1,0 +1,173 @@
+"""From a table and the options of ``steadfield fit`` to predictors, a target and an error model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from .._progress import logger
+from .._types import Floats
+from ..error_models import AdditiveError, MeasurementError, MultiplicativeError
+from ..exceptions import InputError
+from ._table import Table
+
+MAX_CATEGORIES = 20
+
+
+@dataclass(frozen=True)
+class Regression:
+    X: pd.DataFrame
+    y: Floats
+    error: MeasurementError | None
+    dropped_lines: list[int]
+
+
+def read_regression(
+    table: Table,
+    target: str,
+    *,
+    columns: str | None,
+    exclude: str | None,
+    error_variance: Sequence[str],
+    log_variance: Sequence[str],
+    replicates: Sequence[str],
+    drop_missing: bool,
+) -> Regression:
+    """Everything that is left out, recoded or dropped is logged."""
+    if log_variance and (error_variance or replicates):
+        raise InputError("--log-variance cannot be combined with --error-variance or --replicates.")
+    groups = _replicate_groups(table, replicates)
+    readings = [name for group in groups.values() for name in group]
+    asked = _listed(table, columns) if columns else []
+    if target in readings or target in asked:
+        raise InputError(f"{target!r} is the target, so it cannot be a predictor too.")
+    left_out = {target, *readings, *(_listed(table, exclude) if exclude else [])}
+    names = [name for name in asked or table.names if name not in left_out]
+    if labels := [name for name in names if name in table.unnamed and not asked]:
+        logger.info("Left out, as they have no name: %s.", _quoted(labels))
+        names = [name for name in names if name not in labels]
+
+    y = table.numbers([target], allow_missing=True)[:, 0]
+    X = _predictors(table, names)
+    repeated = {name: table.numbers(group, allow_missing=True) for name, group in groups.items()}
+    if clash := [name for name in repeated if name in X]:
+        raise InputError(f"{clash[0]!r} is already a column; give the replicates another name.")
+    present = pd.DataFrame({name: np.fmax.reduce(v, axis=1) for name, v in repeated.items()})
+    missing = pd.concat([pd.Series(y, name=target), X, present], axis=1).isna()
+    complete = _complete_rows(table, missing, drop_missing)
+    X, y = X[complete].reset_index(drop=True), y[complete]
+
+    variances = _variances(table, X, log_variance or error_variance, bool(log_variance))
+    repeats = dict.fromkeys(variances, np.inf)
+    for name, values in repeated.items():
+        mean, of_mean = AdditiveError.average_replicates(values[complete])
+        one = AdditiveError.from_replicates(values[complete])
+        logger.info(
+            "%r is the mean of %s. Error variance: %.3g for one reading, %.3g for the mean.",
+            *(name, _quoted(groups[name]), one.variance[0], of_mean.variance[0]),
+        )
+        X = pd.concat([X, pd.DataFrame(mean, columns=[name])], axis=1)
+        variances[name], repeats[name] = of_mean.variance[0], of_mean.degrees_of_freedom[0]
+    if not X.shape[1]:
+        raise InputError(f"{table.source} has no predictor left; name some with --columns.")
+    error: MeasurementError | None = None
+    if variances and log_variance:
+        error = MultiplicativeError(variances)
+    elif variances:
+        error = AdditiveError(variances, degrees_of_freedom=list(repeats.values()))
+    return Regression(X, y, error, table.lines[~complete].tolist())
+
+
+def _listed(table: Table, names: str) -> list[str]:
+    asked = [names] if table.find(names) else names.split(",")
+    return list(dict.fromkeys(table.column(name) for name in asked))
+
+
+def _quoted(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+    return ", ".join(map(repr, names[:10])) + more
+
+
+def _replicate_groups(table: Table, options: Sequence[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for option in options:
+        name, _, listed = option.rpartition("=")
+        group = _listed(table, listed)
+        name = name.strip() or f"mean({','.join(group)})"
+        if len(group) < 2:
+            raise InputError(f"--replicates {option!r} needs two or more columns, like bp=bp1,bp2.")
+        if name in groups or any(set(group) & set(other) for other in groups.values()):
+            raise InputError(f"--replicates {option!r} repeats a name or a column; use each once.")
+        groups[name] = group
+    return groups
+
+
+def _predictors(table: Table, names: list[str]) -> pd.DataFrame:
+    """Columns of numbers, then an indicator for each category but the first of a text column."""
+    with_numbers = set(table.numeric_names())
+    numeric = [name for name in names if name in with_numbers]
+    parts = [pd.DataFrame(table.numbers(numeric, allow_missing=True), columns=numeric)]
+    unusable = []
+    for name in (name for name in names if name not in with_numbers):
+        cells = pd.Series(table.text(name)).str.casefold()
+        first, *others = sorted(set(cells) - {""}) or [""]
+        if not 0 < len(others) < min(MAX_CATEGORIES, len(table) / 2):
+            unusable.append(name)
+            continue
+        logger.info("%r is a category; its effects are relative to %r.", name, first)
+        indicators = pd.DataFrame({f"{name}={level}": cells == level for level in others})
+        parts.append(indicators.astype(float).mask(cells == ""))
+    if unusable:
+        logger.warning(
+            "Left out, as they hold neither plain numbers nor 2 to %d categories: %s.",
+            *(MAX_CATEGORIES, _quoted(unusable)),
+        )
+    return pd.concat(parts, axis=1)
+
+
+def _complete_rows(table: Table, missing: pd.DataFrame, drop: bool) -> np.ndarray:
+    incomplete = missing.to_numpy().any(axis=1)
+    if incomplete.any():
+        row = incomplete.argmax()
+        count = f"{incomplete.sum()} of {len(table)} rows"
+        where = _quoted(missing.columns[missing.any()].tolist())
+        if not drop:
+            raise InputError(
+                f"{table.source}, line {table.lines[row]}, column {missing.iloc[row].idxmax()!r}: "
+                f"the value is missing. {count} lack a value, in {where}. Fill them in, leave "
+                "columns out with --exclude, or drop those rows with --drop-missing."
+            )
+        logger.warning("Dropped %s, for missing values in %s.", count, where)
+    if (~incomplete).sum() < 3:
+        raise InputError(f"{table.source} has fewer than 3 complete rows; a fit needs more.")
+    return ~incomplete
+
+
+def _variances(
+    table: Table, X: pd.DataFrame, options: Sequence[str], multiplicative: bool
+) -> dict[str, float]:
+    """``V`` is for every predictor that takes more than two values, and ``NAME=V`` for one."""
+    flag = "--log-variance" if multiplicative else "--error-variance"
+    given: dict[str, float] = {}
+    for option in options:
+        name, _, text = option.rpartition("=")
+        name = name and table.column(name)
+        try:
+            variance = float(text)
+        except ValueError:
+            variance = np.nan
+        if not 0 <= variance < np.inf:
+            raise InputError(f"{flag} {option!r} is not a variance; write it like 0.2 or bp=0.2.")
+        if name in given:
+            raise InputError(f"{flag} is given twice for {repr(name) if name else 'all columns'}.")
+        if name and name not in X:
+            raise InputError(f"{flag} names {name!r}, which is not a predictor of its own.")
+        given[name] = variance
+    if (common := given.pop("", None)) is None:
+        return given
+    values = X.to_numpy()
+    binary = ((values == values.min(axis=0)) | (values == values.max(axis=0))).all(axis=0)
+    if exact := [name for name in X.columns[binary] if name not in given]:
+        logger.info("Taken as free of error, as they hold two values at most: %s.", _quoted(exact))
+    return dict.fromkeys(X.columns[~binary], common) | given
