@@ -10,8 +10,9 @@ from scipy.linalg import orth
 from .._checks import as_count, as_floats, as_number
 from .._types import Floats, Ints
 from ..exceptions import InputError
-from .design import Design, as_design
+from .design import Design, uncorrected
 from .group_search import GroupSearch
+from .penalty import as_grid
 from .results import TOLERANCE, Path, Solution
 
 Groups = int | ArrayLike | Sequence[Sequence[int]] | None
@@ -92,12 +93,8 @@ def group_path(
     ``max_active`` penalised groups or more.
     """
     regression = GroupRegression(X, y, groups, weights, l1_ratio)
-    if np.ndim(alphas) == 0:
-        lowest = as_number(eps, "eps", 0, 1, above_low=True)
-        alphas = (regression.alpha_max or 1.0) * np.geomspace(1, lowest, as_count(alphas, "alphas"))
-    penalties = as_floats(alphas, "alphas", 1)
-    if penalties[-1] <= 0 or np.any(np.diff(penalties) > 0):
-        raise InputError("alphas must be above zero and decreasing.")
+    penalties = as_grid(alphas, regression.alpha_max or 1.0, eps)
+    as_number(float(penalties[-1]), "Each of alphas", above_low=True)
     most = np.inf if max_active is None else as_count(max_active, "max_active")
     gaps, solutions = [], []
     for alpha in penalties:
@@ -123,9 +120,7 @@ class GroupRegression:
         weights: ArrayLike | None = None,
         l1_ratio: float = 1.0,
     ) -> None:
-        design = as_design(X)
-        if design.correction is not None:
-            raise InputError("The group solvers take no corrected Design; pass X itself.")
+        design = uncorrected(X)
         targets, self.single = design.targets(y)
         self.X, self.Y = design.X, targets.T
         members, sizes = group_members(groups, design.n_features)
