@@ -5,11 +5,14 @@ import joblib
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn import linear_model
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 import steadfield as sf
+from steadfield.corrections.quick_refit import ElasticNetRefit
 from steadfield.corrections.simex import Extrapolation, simex
 from steadfield.studies.designs import thesis_trial
 
@@ -62,6 +65,24 @@ def test_zero_error_is_exactly_the_uncorrected_fit(error, plain):
     model, plain = sf.Simex(plain, error).fit(trial.W, trial.y), plain.fit(trial.W, trial.y)
     assert (model.coef_ == plain.coef_).all()
     assert model.intercept_ == plain.intercept_
+
+
+@given(st.integers(0, 1000), st.sampled_from([0, 0.999]), st.sampled_from([0.5, 1]), st.booleans())
+def test_a_polished_refit_is_optimal(seed, correlation, l1_ratio, intercept):
+    trial = thesis_trial(seed, ERROR, n=40, p=60, correlation=correlation)
+    W, weights = trial.X + 1, np.linspace(0, 2, 60)
+    W[:, 5] = 0.1
+    start = np.append(trial.coef, 0)
+    found = ElasticNetRefit(trial.y, start, 0.1, l1_ratio, weights, False, intercept)(W)
+    exact = sf.ElasticNet(0.1, l1_ratio=l1_ratio, weights=weights, fit_intercept=intercept)
+    exact.fit(W, trial.y)
+
+    def objective(b, level):
+        penalty = 0.1 * weights @ (l1_ratio * np.abs(b) + (1 - l1_ratio) * b**2 / 2)
+        return np.mean((trial.y - W @ b - level) ** 2) / 2 + penalty
+
+    least = objective(exact.coef_, exact.intercept_)
+    assert objective(found[:-1], found[-1]) == pytest.approx(least, rel=1e-6)
 
 
 @pytest.mark.parametrize("support", ["selected", None])

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .._checks import as_choice, as_floats, as_number
 from .._progress import track
 from .._types import Bools, Floats, Ints
-from ..error_models import AdditiveError
+from ..error_models import AdditiveError, MeasurementError
 from ..error_models.base import Moments, error_moments, in_units
 from ..exceptions import InputError
 from ..selection.pruning import independent_columns
@@ -58,7 +58,7 @@ class ScoreFit:
 def conditional_score(
     W: ArrayLike,
     y: ArrayLike,
-    error: AdditiveError | None,
+    error: MeasurementError | None,
     *,
     known: str = "covariance",
     penalty: str | None = None,
@@ -123,8 +123,10 @@ def conditional_score(
         coef[:, columns] = scaled / scale
     rows = 0 if single else slice(None)
     intercept = levels - coef[:, columns] @ means
-    by_target = (values[rows] for values in (coef, intercept, noise, alphas, found))
-    return ScoreFit(*by_target, columns, np.setdiff1d(asked, columns), estimates)
+    return ScoreFit(
+        coef[rows], intercept[rows], noise[rows], alphas[rows], found[rows],
+        columns, np.setdiff1d(asked, columns), estimates,
+    )  # fmt: skip
 
 
 def _closed_form(

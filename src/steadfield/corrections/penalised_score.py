@@ -42,7 +42,8 @@ class PenalisedScore:
         misses: list[Floats] = []
         for _ in range(_MAX_FITS):
             scalars[free] = np.exp(point + step)
-            if (fit := self.fit(y, *scalars, start=coef)) is None:
+            weight, l1, l2 = scalars
+            if (fit := self.fit(y, weight, l1, l2, coef)) is None:
                 if not points:  # still looking for a first point: penalise more
                     step[1:] += _LARGEST_STEP
                     continue

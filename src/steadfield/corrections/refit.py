@@ -74,7 +74,7 @@ class CorrectedLeastSquares:
 
     def exhausting_kappa(self, noise: float) -> float:
         """The least generalised eigenvalue of ``[W y]'[W y]`` against ``n diag(Su, noise)``."""
-        length = np.sqrt(max(self.naive_rss, 1e-20 * (self.y @ self.y))) or 1.0
+        length = np.sqrt(max(self.naive_rss, 1e-20 * float(self.y @ self.y))) or 1.0
         whiten = np.column_stack([np.eye(len(self._error)), -self._projection / length])
         spread = whiten.T @ self._error @ whiten
         spread[-1, -1] += self.n * noise / length**2
@@ -112,7 +112,7 @@ class CorrectedLeastSquares:
         """
         coef, rows = self.coef(kappa), len(self.y)
         residual = self.y - self.W @ coef
-        variance = residual @ residual / max(self.degrees_of_freedom, 1)
+        variance = float(residual @ residual) / max(self.degrees_of_freedom, 1)
         weight = np.full(rows, np.sqrt(rows / max(self.degrees_of_freedom, 1)))
         if leverage:
             free = 1 - np.square(self._basis).sum(axis=1) - self.fit_intercept / rows
@@ -121,7 +121,7 @@ class CorrectedLeastSquares:
             residual = np.where(exact, np.sqrt(variance), residual)
             weight = 1 / np.where(exact, 1.0, free)
         products = kappa * self.n / rows * self.moments.row_products(coef)
-        explained = coef @ as_matrix(self.moments.covariance) @ coef
+        explained = float(coef @ as_matrix(self.moments.covariance) @ coef)
         noise = variance / (1 + explained) if ratio else max(variance - explained, 0.0)
         if ratio:
             products = np.outer(residual**2 / (1 + explained), self.moments.row_products(coef))
@@ -133,7 +133,7 @@ class CorrectedLeastSquares:
         influence *= weight[:, None]
         estimated = (kappa * self.n) ** 2 * self.moments.product_covariance(coef)
         covariance = influence.T @ influence + to_all.T @ estimated @ to_all
-        return Estimate(coef, covariance, self.degrees_of_freedom, float(noise))
+        return Estimate(coef, covariance, self.degrees_of_freedom, noise)
 
     def _inflation(self, kappa: float) -> Floats:
         return np.linalg.inv(np.eye(len(self._error)) - kappa * self._error)

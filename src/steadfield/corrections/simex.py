@@ -1,6 +1,6 @@
 """SIMEX (Cook and Stefanski): add more error, refit, and extrapolate back to none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -143,18 +143,30 @@ def _sum_of_changes(
     refit: Refit, W: Floats, error: ErrorModel, levels: Floats, naive: Floats, seeds: Any
 ) -> Floats:
     total = np.zeros((len(levels), *naive.shape))
+    for index, perturbed in _perturbed_designs(W, error, levels, seeds):
+        # The first row nearly always settles whether anything changed.
+        if (perturbed[0] != W[0]).any() or (perturbed != W).any():
+            total[index] += np.asarray(refit(perturbed)) - naive
+    return total
+
+
+def _perturbed_designs(
+    W: Floats, error: ErrorModel, levels: Floats, seeds: Any
+) -> Iterator[tuple[int, Floats]]:
     noise = np.empty(0)
     for draw, seed in enumerate(seeds):
-        if isinstance(error, MeasurementError):
-            noise = -noise if draw % 2 else error.draw(W, np.random.default_rng(seed))
+        if not isinstance(error, MeasurementError):
+            for index, level in enumerate(levels):
+                yield index, error.perturb(W, level, _generator(seed))
+            continue
+        noise = np.negative(noise, noise) if draw % 2 else error.draw(W, _generator(seed))
         for index, level in enumerate(levels):
-            if isinstance(error, MeasurementError):
-                perturbed = error.apply(W, noise, level)
-            else:
-                perturbed = error.perturb(W, level, np.random.default_rng(seed))
-            if not np.array_equal(perturbed, W):
-                total[index] += refit(perturbed) - naive
-    return total
+            yield index, error.apply(W, noise, level)
+
+
+def _generator(seed: int) -> np.random.Generator:
+    # Drawing takes as long as a lasso's refits, and this is NumPy's quickest source.
+    return np.random.Generator(np.random.SFC64(seed))
 
 
 def _rational(levels: Floats, changes: Floats, level: float, fallback: Floats) -> Floats:

@@ -13,7 +13,7 @@ from .._types import Floats, Ints
 from ..corrections.conditional_score import PENALTIES, conditional_score
 from ..corrections.refit import as_columns
 from ..corrections.sparse import sparse_regression
-from ..error_models import AdditiveError
+from ..error_models import MeasurementError
 from ..exceptions import InputError, SteadfieldWarning
 from ..solvers.penalty import per_target
 from ._inference import RefittedRegressor
@@ -62,7 +62,7 @@ class ConditionalScore(RefittedRegressor):
 
     def __init__(
         self,
-        error: AdditiveError | None = None,
+        error: MeasurementError | None = None,
         *,
         known: str = "covariance",
         penalty: str | None = None,

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from .._checks import as_choice
 from .._types import Floats, Ints
 from ..corrections.corrected import CorrectedNet, corrected_loss
+from ..corrections.refit import column_sizes
 from ..error_models import MeasurementError
 from ..error_models.base import error_moments, in_units
 from ..exceptions import InputError
 from ..selection.choice import Tuning
 from ..selection.tuned_solvers import tune_elastic_net, unit_free_l1_ratio
 from ..selection.tuning import RULES, cross_validate, tune
-from ..corrections.refit import column_sizes
 from ..solvers.design import centre
 from ..solvers.results import Path
 from ._base import TrainingData

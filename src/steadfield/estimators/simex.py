@@ -12,12 +12,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import as_number
 from .._types import Floats, Ints
+from ..corrections.quick_refit import ElasticNetRefit
 from ..corrections.refit import as_columns
 from ..corrections.simex import LEVELS, Extrapolation, simex
 from ..error_models import AdditiveError, ErrorModel, MeasurementError
 from ..exceptions import InputError
-from ..solvers.design import centre
-from ..solvers.lasso_family import elastic_net
 from ._noisy import NoisyRegressor
 from .lasso import ElasticNet
 
@@ -122,9 +121,9 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
         check_is_fitted(self)
         if self._training is None:
             return super().predict(X)
-        X = validate_data(self, X, reset=False, dtype=np.float64)
+        inputs = validate_data(self, X, reset=False, dtype=np.float64)
         refit, W = self._training
-        return self._simex(partial(refit.predictions, X), W, None).estimate
+        return self._simex(partial(refit.predictions, inputs), W, None).estimate
 
     def score(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, noisy: bool = True
@@ -230,24 +229,15 @@ def _elastic_net_refit(fitted: Any, y: Floats, columns: Ints, start: Floats) -> 
     """Warm-started refits with no estimator around them, if ``fitted`` is an elastic net."""
     kind = type(fitted)
     theirs = kind.__module__.startswith("sklearn.") and kind.__name__ in _SCIKIT_LEARN_NETS
-    if not (theirs or isinstance(fitted, ElasticNet)):
+    if not (theirs or isinstance(fitted, ElasticNet)) or getattr(fitted, "rescale", False):
         return None
     weights = getattr(fitted, "weights", None)
-    solve = partial(
-        elastic_net,
+    return ElasticNetRefit(
+        y,
+        start,
         alpha=fitted.alpha_ if hasattr(fitted, "alpha_") else fitted.alpha,
         l1_ratio=getattr(fitted, "l1_ratio_", getattr(fitted, "l1_ratio", 1.0)),
-        weights=None if weights is None else np.asarray(weights)[columns],
-        positive=fitted.positive,
-        rescale=getattr(fitted, "rescale", False),
-        start=start[..., :-1],
+        weights=np.ones(len(columns)) if weights is None else np.asarray(weights, float)[columns],
+        positive=bool(fitted.positive),
+        fit_intercept=bool(fitted.fit_intercept),
     )
-    return partial(_solve, solve, y, fitted.fit_intercept)
-
-
-def _solve(solve: Any, y: Floats, fit_intercept: bool, W: Floats) -> Floats:
-    means, level = np.zeros(W.shape[1]), np.zeros(y.shape[1:])
-    if fit_intercept:
-        (W, means), (y, level) = centre(W), centre(y)
-    coef = solve(W, y).coef
-    return np.concatenate([coef, np.expand_dims(level - coef @ means, -1)], axis=-1)

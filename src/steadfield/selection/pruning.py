@@ -124,7 +124,7 @@ def _refit(gram: Floats, xty: Floats, members: Bools) -> tuple[Floats, Floats]:
 def _refit_pruned(gram: Floats, xty: Floats, coef: Floats, signed: bool) -> tuple[Floats, Floats]:
     """Refits of ever smaller subsets of the support of ``coef``, down to the empty one."""
     support = np.flatnonzero(coef)
-    inverse = np.linalg.inv(gram[np.ix_(support, support)])
+    inverse = np.asarray(np.linalg.inv(gram[np.ix_(support, support)]), dtype=float)
     strongest_first = support[deletion_order(inverse, coef[support], signed)[::-1]]
     members = np.zeros((max(len(support), 1), len(xty)), dtype=bool)
     members[:, strongest_first] = np.tri(len(members), len(support), -1, dtype=bool)
