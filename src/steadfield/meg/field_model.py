@@ -86,6 +86,18 @@ class FieldModel:
         fields[4:] += slopes
         return fields
 
+    def roughness(self, patches: list[Patch]) -> float:
+        """Return how much the remainder changes over 8 mm, as a share of the field's power.
+
+        It is zero in a sphere and highest beside a coarse mesh, as is a forward model's own error.
+        """
+        whitener, shares = self.problem.whitener, []
+        for patch in patches:
+            slopes = patch.coefficients[1:4].reshape(9, -1) * (0.008 / self.space.spacing)
+            field = np.sum((whitener @ self._given[:, patch.location]) ** 2)
+            shares.append(np.sum((slopes @ whitener.T) ** 2) / field if field else 0.0)
+        return min(float(np.mean(shares)), 1.0)
+
     def anchored(
         self, patches: list[Patch], positions: Floats, pose: Floats, bem: ConductorModel
     ) -> list[Patch]:

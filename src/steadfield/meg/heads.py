@@ -16,7 +16,7 @@ from ..exceptions import InputError
 
 _FSAVERAGE = files("mne") / "data" / "fsaverage"
 # Device-to-head shifts, in metres, that seat the template head in each helmet.
-_HELMETS = {"ctf275": ("ctf275", (0, 0.016, 0.060)), "neuromag306": ("neuromag", (0, 0.016, 0.045))}
+_HELMETS = {"ctf275": ("ctf275", (0, 0.016, 0.060)), "neuromag306": ("neuromag", (0, 0, 0.056))}
 _OPM_SITES, _OPM_STANDOFF = 64, 0.008
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Self
 
 import mne
@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from .._checks import as_count, as_floats, as_number
 from .._types import Floats, Seed
-from ..error_models.structured import StructuredError as ErrorModel
+from ..error_models.base import ErrorModel
 from ..exceptions import InputError
 from . import heads
 from .forward_error import ForwardError
@@ -177,7 +177,9 @@ class Simulator:
         )
         signal = np.zeros((len(names), moments.shape[2]))
         if sources:
-            signal = (1 + gains[:, None]) * np.tensordot(self._fields(positions, pose), moments, 2)
+            signal = (1 + gains[:, None]) * np.tensordot(
+                self._fields(positions.tobytes(), pose.tobytes()), moments, 2
+            )
         mixing = np.sqrt(as_count(trials, "trials")) * self._noise_mixing(noise, gains)
         data = signal + self._noise(mixing, noise, (trials, signal.shape[1]), noise_rng)
         if noise.covariance_samples is None:
@@ -209,7 +211,13 @@ class Simulator:
             places = mne.transforms.apply_trans(info["dev_head_t"], places[meg])
         return KDTree(places)
 
-    def _fields(self, positions: Floats, pose: Floats) -> Floats:
+    # A fine conductor is slow, and studies repeat the same sources under other noise.
+    @lru_cache(maxsize=256)  # noqa: B019
+    def _fields(self, position_bytes: bytes, pose_bytes: bytes) -> Floats:
+        positions, pose = (
+            np.frombuffer(position_bytes).reshape(-1, 3),
+            np.frombuffer(pose_bytes).copy(),
+        )
         info = moved(self.info, self.info["dev_head_t"]["trans"], pose) if pose.any() else self.info
         fields = heads.point_fields(info, self.true_bem, self.forward["mri_head_t"], positions)
         if (outside := np.isnan(fields[0, :, 0])).any():

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from mne.bem import ConductorModel
 
 from ..._checks import as_count
@@ -13,8 +12,9 @@ from ..forward_error import ForwardError
 from ..problem import Problem
 from ..result import Result
 from .components import Components
-from .fit import Model, refine
-from .search import search
+from .fit import refine
+from .posterior import Model
+from .search import Search
 from .summary import summarise
 
 
@@ -54,10 +54,12 @@ class Auto:
             problem = problem.recalibrated()
             components, fields = Components.of(problem), FieldModel(problem)
             model = Model(components, fields, error or ForwardError(), self.off_grid)
-            fits = search(model, most)
-            best = fits[int(np.argmax([fit.log_evidence for fit in fits]))]
+            search = Search(model, most)
+            search.run()
+            best = search.best
             if bem is not None and best.point is not None:
-                pose = model.pose_root @ best.pose
-                patches = fields.anchored(best.point.patches, best.positions, pose, bem)
-                best = refine(model, best, patches=patches)
-            return summarise(model, best, [fit.log_evidence for fit in fits])
+                pose = model.pose_root @ best.state.pose
+                patches = fields.anchored(best.point.patches, best.state.positions, pose, bem)
+                best = refine(model, best.state, patches=patches)
+            evidence = [search.fits[count].log_evidence for count in sorted(search.fits)]
+            return summarise(model, best, evidence)

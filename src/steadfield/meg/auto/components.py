@@ -58,6 +58,10 @@ class Components:
     def power(self) -> Floats:
         return np.sum(self.data**2, axis=1)
 
+    @cached_property
+    def precision(self) -> Floats:
+        return self.whitener.T @ self.whitener
+
     def noise_levels(self, squares: Floats, freedom: Floats) -> tuple[Floats, Floats]:
         """Return the likeliest white and diffuse level of each component.
 

@@ -3,9 +3,11 @@
 import numpy as np
 
 from ..._types import Floats
-from .fit import Fit, Model, Point
+from ...solvers.group import group_path
+from .posterior import Model, Point, State
 
 _APART = 0.02  # metres between proposals
+_PATH_LOCATIONS = 2000
 
 
 class Scanner:
@@ -18,24 +20,20 @@ class Scanner:
             [self._gain[a] * self._gain[b] for a, b in zip(*self._pairs, strict=True)]
         )
 
-    def best(self, fit: Fit, count: int) -> Floats:
+    def best(self, state: State, count: int) -> Floats:
         """Return up to ``count`` separate positions, the most promising first."""
-        scores, positions = self._scores(fit), self.model.fields.space.positions
-        chosen = []
-        while len(chosen) < count and np.isfinite(scores.max()):
-            chosen.append(positions[scores.argmax()])
-            scores[np.linalg.norm(positions - chosen[-1], axis=1) < _APART] = -np.inf
-        return np.array(chosen)
+        return _separate_peaks(self._scores(state), self.model.fields.space.positions, count)
 
-    def _scores(self, fit: Fit) -> Floats:
-        components, levels = self.model.components, fit.levels
+    def _scores(self, state: State) -> Floats:
+        components, levels = self.model.components, state.levels
         weights = components.weights(levels.white, levels.diffuse)
         roots = np.sqrt(weights)
-        residual, explained = components.data * roots, np.empty((len(roots), roots.shape[1], 0))
-        if len(fit.positions):
-            patches = [self.model.fields.patch(position) for position in fit.positions]
-            point = Point(self.model, fit.with_positions(fit.positions), patches)
-            slopes = point.slopes()[:-6].transpose(1, 0, 2)
+        residual = roots * (components.data - (state.gains * state.field) @ components.whitener.T)
+        explained = np.empty((*roots.shape, 0))
+        if len(state.positions):
+            patches = [self.model.fields.patch(position) for position in state.positions]
+            point = Point(self.model, state, patches)
+            slopes = point.slopes()[: state.positions.size].transpose(1, 0, 2)
             columns = np.sqrt(levels.amplitude)[:, None, None] * point.columns
             span = np.concatenate([columns, slopes], axis=1) * roots[:, None]
             vectors, singular, _ = np.linalg.svd(span.transpose(0, 2, 1), full_matrices=False)
@@ -61,3 +59,29 @@ class Scanner:
                 match[a + 1 :] -= factors * match[a]
                 gram[a + 1 :, a + 1 :] -= factors[:, None] * gram[a, a + 1 :]
         return scores
+
+
+def group_sparse_positions(model: Model, most: int, known: int) -> Floats:
+    """Return a few more than ``known`` positions: clusters of the group lasso's support."""
+    components, space = model.components, model.fields.space
+    wanted = min(known + 3, most)
+    # Halfway to the diffuse noise's whitening, which would leave only the sources' fine detail.
+    sharpening = (1 + components.spectrum) ** -0.25
+    candidates = np.arange(0, len(space.positions), -(-len(space.positions) // _PATH_LOCATIONS))
+    blocks = components.gain[:, candidates].transpose(2, 1, 0) * sharpening[:, None, None]
+    norms = np.linalg.norm(blocks, axis=(0, 2))
+    design = (blocks / np.maximum(norms, 0.1 * norms.max())[:, None]).reshape(len(blocks), -1)
+    data = (components.data * sharpening).T
+    path = group_path(
+        design, data, 10, groups=space.n_orient, eps=0.1, max_active=4 * wanted, tol=1e-3
+    )
+    power = np.sum(path.coef[-1].reshape(data.shape[1], len(candidates), -1) ** 2, axis=(0, 2))
+    return _separate_peaks(np.where(power > 0, power, -np.inf), space.positions[candidates], wanted)
+
+
+def _separate_peaks(scores: Floats, positions: Floats, count: int) -> Floats:
+    chosen: list[Floats] = []
+    while len(chosen) < count and np.isfinite(scores.max()):
+        chosen.append(positions[scores.argmax()])
+        scores[np.linalg.norm(positions - chosen[-1], axis=1) < _APART] = -np.inf
+    return np.array(chosen)

@@ -1,47 +1,94 @@
-"""The search over sets of sources."""
+"""The search over sets of sources: add, swap and drop moves, and starts from the group lasso."""
+
+from operator import attrgetter
 
 import numpy as np
 
 from ..._types import Floats
-from .fit import Fit, Model, refine
-from .proposals import Scanner
+from .fit import Fit, no_sources, refine
+from .posterior import Model, State
+from .proposals import Scanner, group_sparse_positions
 
 _PROPOSALS = 2
-_SCREENING_STEPS = 4
-_HOPELESS = 25.0  # fall in log evidence after which no larger model is tried
-_ELSEWHERE = 0.01  # metres
+_SCREENING_STEPS = 3
+_ELSEWHERE = 0.012  # metres
+_UNEXPLAINED = 0.1  # diffuse power, as a share of the data's, that may hide more sources
+
+evidence = attrgetter("log_evidence")
 
 
-def search(model: Model, most: int) -> list[Fit]:
-    """Return the best fit found for 0, 1, 2, ... sources, to past the best number."""
-    scanner, fits = Scanner(model), [model.empty()]
-    while len(fits) <= most:
-        last = fits[-1]
-        starts = [np.vstack([last.positions, new]) for new in scanner.best(last, _PROPOSALS)]
-        leader = max(fit.log_evidence for fit in fits)
-        fits.append(_best_of(model, last, starts, leader))
-        if fits[-1].log_evidence <= leader:
-            break
-        fits[-1] = _swapped(model, scanner, fits[-1])
-    return fits
+class Search:
+    """Holds the best fit found for each number of sources."""
 
+    def __init__(self, model: Model, most: int) -> None:
+        self.model, self.most = model, most
+        self.scanner = Scanner(model)
+        self.fits = {0: no_sources(model)}
 
-def _best_of(model: Model, parent: Fit, starts: list[Floats], rival: float) -> Fit:
-    """Screen the starts cheaply, and refine the best in full."""
-    screened = [
-        refine(model, parent.with_positions(start), steps=_SCREENING_STEPS, with_gains=False)
-        for start in starts
-    ]
-    return refine(model, max(screened, key=lambda fit: fit.log_evidence), rival=rival)
+    @property
+    def best(self) -> Fit:
+        return max(self.fits.values(), key=evidence)
 
+    def run(self) -> None:
+        self._grow(self.fits[0])
+        if self._may_hide_sources(self.best):
+            # Correlated sources can each be useless alone, which stops a greedy search.
+            start = group_sparse_positions(self.model, self.most, len(self.best.state.positions))
+            if len(start) > 1:
+                self._shrink(self._try(self.fits[0].state, [start]))
+                if len(self.best.state.positions) + 1 not in self.fits:
+                    self._grow(self.best)
 
-def _swapped(model: Model, scanner: Scanner, fit: Fit) -> Fit:
-    """Move each source to the best place that the others leave, where that helps."""
-    for source in range(len(fit.positions)):
-        others = np.delete(fit.positions, source, axis=0)
-        new = scanner.best(fit.with_positions(others), 1)
-        if np.linalg.norm(new - fit.positions[source]) > _ELSEWHERE:
-            start = np.insert(others, source, new, axis=0)
-            moved = refine(model, fit.with_positions(start), rival=fit.log_evidence)
-            fit = max(fit, moved, key=lambda fit: fit.log_evidence)
-    return fit
+    def _grow(self, fit: Fit) -> None:
+        while len(fit.state.positions) < self.most:
+            state, leader = fit.state, self.best.log_evidence
+            starts = [
+                np.vstack([state.positions, new]) for new in self.scanner.best(state, _PROPOSALS)
+            ]
+            fit = self._try(state, starts, rival=leader)
+            if fit.log_evidence <= leader:
+                return
+            fit = self._swap(fit)
+
+    def _shrink(self, fit: Fit) -> None:
+        """Drop the least useful source, for as long as that helps or leaves a new size."""
+        while (count := len(fit.state.positions)) > 1:
+            starts = [np.delete(fit.state.positions, source, axis=0) for source in range(count)]
+            smaller = self._try(fit.state, starts, screening_steps=1)
+            if smaller.log_evidence < fit.log_evidence and count - 1 in self.fits:
+                return
+            fit = smaller
+
+    def _swap(self, fit: Fit) -> Fit:
+        """Move each source to the best place that the others leave, where that helps."""
+        for source in range(len(fit.state.positions)):
+            others = np.delete(fit.state.positions, source, axis=0)
+            new = self.scanner.best(fit.state.with_positions(others), 1)
+            if np.linalg.norm(new - fit.state.positions[source]) > _ELSEWHERE:
+                start = np.insert(others, source, new, axis=0)
+                fit = max(fit, self._try(fit.state, [start], rival=fit.log_evidence), key=evidence)
+        return fit
+
+    def _try(
+        self,
+        parent: State,
+        starts: list[Floats],
+        rival: float = -np.inf,
+        screening_steps: int = _SCREENING_STEPS,
+    ) -> Fit:
+        """Screen the starts cheaply, refine the best in full, and record it."""
+        screened = [
+            refine(
+                self.model, parent.with_positions(start), steps=screening_steps, with_gains=False
+            )
+            for start in starts
+        ]
+        fit = refine(self.model, max(screened, key=evidence).state, rival=rival)
+        count = len(fit.state.positions)
+        self.fits[count] = max(self.fits.get(count, fit), fit, key=evidence)
+        return fit
+
+    def _may_hide_sources(self, fit: Fit) -> bool:
+        components = self.model.components
+        diffuse = fit.state.levels.diffuse * len(components.spectrum)
+        return bool(np.any(diffuse > _UNEXPLAINED * components.power))

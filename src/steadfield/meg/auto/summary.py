@@ -1,41 +1,44 @@
 """From the chosen fit to a result: time courses, uncertainty and the reasons."""
 
 import numpy as np
+from scipy.special import expit
 
 from ..._types import Floats
 from ..result import Calibration, Result, Selection
-from .fit import Fit, Model, Point
+from .fit import Fit
+from .posterior import Model, Point, State
 
 _USER_UNITS = np.repeat([1000, 180 / np.pi], 3)  # mm and degrees
+_SILENT = 0.2  # of the strongest direction's field; MNE's dipole fit draws the same line
+_SILENT_ODDS = -2.0  # prior log odds that a silent direction's estimate is more than noise
 
 
 def summarise(model: Model, fit: Fit, log_evidence: list[float]) -> Result:
     """Describe ``fit``, given the best evidence found for each number of sources."""
-    problem, count, point = model.fields.problem, len(fit.positions), fit.point
-    moments = np.zeros((0, 3, len(problem.times)))
-    field = np.zeros_like(problem.measured.data)
-    position_cov, covariance = np.zeros((0, 3, 3)), np.eye(6 + len(fit.gains))
+    problem, state, point = model.fields.problem, fit.state, fit.point
+    count = len(state.positions)
+    moments, field = np.zeros((0, 3, len(problem.times))), np.zeros_like(problem.measured.data)
+    position_cov, pose_cov, gain_variances = np.zeros((0, 3, 3)), np.eye(6), np.ones(len(field))
     if point is not None and fit.covariance_root is not None:
+        of_positions, _, of_pose, of_moments, of_gains = point.split(fit.covariance_root.T)
         courses = _time_courses(point)
-        moments = point.axes.transpose(0, 2, 1) @ courses
-        field = (1 + fit.gains[:, None]) * np.tensordot(point.fields[0], courses, ([0, 1], [0, 1]))
-        covariance = fit.covariance_root.T @ fit.covariance_root
-        blocks = np.einsum(
-            "jajb->jab", covariance[: 3 * count, : 3 * count].reshape(count, 3, count, 3)
-        )
-        position_cov = point.roots @ blocks @ point.roots
+        field = (1 + state.gains[:, None]) * np.tensordot(point.fields, courses, ([0, 1], [0, 1]))
+        moments = point.axes.transpose(0, 2, 1) @ _visible_parts(point, of_moments) @ courses
+        roots = point.roots @ of_positions.reshape(count, 3, -1)
+        position_cov, pose_cov = roots @ roots.transpose(0, 2, 1), of_pose @ of_pose.T
+        if len(of_gains):
+            gain_variances = np.sum(of_gains**2, axis=1)
     evidence = np.array(log_evidence) - log_evidence[0]
-    selection = Selection(evidence, len(model.components.data), _reason(evidence, count))
     return Result.from_sources(
         problem,
         "auto",
-        fit.positions,
+        state.positions,
         moments,
         position_cov,
         field,
-        selection=selection,
-        calibration=_calibration(model, fit, covariance[3 * count :, 3 * count :]),
-        remarks=_remarks(model, fit, at_limit=count == len(evidence) - 1),
+        selection=Selection(evidence, len(model.components.data), _reason(evidence, count)),
+        calibration=_calibration(model, fit, pose_cov, gain_variances),
+        remarks=_remarks(model, state, at_limit=count == len(evidence) - 1),
     )
 
 
@@ -55,23 +58,46 @@ def _time_courses(point: Point) -> Floats:
     return (fitted + np.linalg.solve(normal, gathered @ rest)).reshape(*shape, -1)
 
 
-def _calibration(model: Model, fit: Fit, covariance: Floats) -> Calibration:
-    root, levels = model.pose_root * _USER_UNITS[:, None], fit.levels
-    pose = root @ fit.pose
+def _visible_parts(point: Point, posterior_root: Floats) -> Floats:
+    """Matrices that keep each source's nearly silent direction as far as the data vouch for it.
+
+    In MEG that is the radial one, where noise and head-model error look like large currents.
+    """
+    count, width = point.axes.shape[:2]
+    parts = np.tile(np.eye(width), (count, 1, 1))
+    means = point.split(point.standardised)[3].reshape(-1, count, width)
+    roots = posterior_root.reshape(*means.shape, -1)
+    for source, columns in enumerate(point.columns.reshape(count, width, -1)):
+        directions, strengths, _ = np.linalg.svd(columns, full_matrices=False)
+        if strengths[-1] < _SILENT * strengths[0]:
+            weakest = directions[:, -1]
+            mean, root = means[:, source] @ weakest, weakest @ roots[:, source]
+            covariance = root @ root.T
+            # The Savage-Dickey ratio: the prior's density at zero over the posterior's.
+            log_odds = (
+                mean @ np.linalg.solve(covariance, mean) + np.linalg.slogdet(covariance)[1]
+            ) / 2
+            parts[source] -= expit(-log_odds - _SILENT_ODDS) * np.outer(weakest, weakest)
+    return parts
+
+
+def _calibration(model: Model, fit: Fit, pose_cov: Floats, gain_variances: Floats) -> Calibration:
+    root, state = model.pose_root * _USER_UNITS[:, None], fit.state
+    levels = state.levels
+    pose = root @ state.pose
+    spread = levels.pose * np.sqrt(np.diag(root @ pose_cov @ root.T))
     prior = levels.pose * np.linalg.norm(root, axis=1)
-    spread = levels.pose * np.sqrt(np.diag(root @ covariance[:6, :6] @ root.T))
-    gains_sd = np.zeros(len(fit.gains))
-    if levels.gain:
-        gains_sd = levels.gain * np.sqrt(np.diag(covariance)[-len(fit.gains) :])
     background = 0.0
     if fit.point is not None:
-        explained = np.sum((model.components.data - fit.point.residual) ** 2)
+        explained = np.sum((fit.point.moments @ fit.point.columns) ** 2)
         background = np.sqrt(levels.diffuse.sum() * len(model.components.spectrum) / explained)
-    translation, rotation = zip(
-        *(np.split(values, 2) for values in (pose, spread, prior)), strict=True
-    )
     return Calibration(
-        *translation, *rotation, fit.gains, gains_sd, float(levels.gain), float(background)
+        *(values[:3] for values in (pose, spread, prior)),
+        *(values[3:] for values in (pose, spread, prior)),
+        gains=state.gains,
+        gains_sd=levels.gain * np.sqrt(gain_variances),
+        gain_level=float(levels.gain),
+        background=float(background),
     )
 
 
@@ -90,21 +116,21 @@ def _reason(evidence: Floats, count: int) -> str:
     return reason + ". A difference of 3 is odds of 20 to 1."
 
 
-def _remarks(model: Model, fit: Fit, at_limit: bool) -> tuple[str, ...]:
+def _remarks(model: Model, state: State, at_limit: bool) -> tuple[str, ...]:
     remarks = []
     if at_limit:
         remarks.append(
-            f"The search stopped at its limit of {len(fit.positions)} sources, and there may be "
+            f"The search stopped at its limit of {len(state.positions)} sources, and there may be "
             "more; try a shorter window or a distributed method."
         )
-    if fit.levels.gain > 1.5 * model.error.gain:
+    if state.levels.gain > 1.5 * model.error.gain:
         remarks.append(
-            f"The data demand a gain error of {fit.levels.gain:.1%}, above the stated "
+            f"The data demand a gain error of {state.levels.gain:.1%}, above the stated "
             f"{model.error.gain:.1%}."
         )
-    if fit.levels.pose > 1.5:
+    if state.levels.pose > 1.5:
         remarks.append(
-            f"The data demand {fit.levels.pose:.1f} times the stated pose error; check the "
+            f"The data demand {state.levels.pose:.1f} times the stated pose error; check the "
             "co-registration and the conductor."
         )
     return tuple(remarks)
