@@ -1,8 +1,7 @@
 """Exact minimisation of ``b'Gb/2 - c'b + sum_j w_j (l1 |b_j| + l2 b_j**2 / 2)``.
 
-Both drivers keep the upper Cholesky factor of the active block of ``G`` up to date. Column ``j``
-of ``G`` is ``rows[slots[j]]``; a driver that lacks one asks its caller and is called again.
-They share a file because numba's cache does not notice changes to helpers in another.
+Both drivers keep the upper Cholesky factor of the active block of ``G`` up to date. They share a
+file because numba's cache does not notice changes to helpers in another.
 """
 
 from typing import Any
@@ -20,8 +19,6 @@ FOLLOW, RESUME, SOLVED, EXHAUSTED, UNBOUNDED, FULL = range(6)
 _ROUNDING = 1e-13
 _SINGULAR = 1e-14
 _DEPENDENT = 1e-11
-# A variable whose column has yet to be made must promise this much more to be preferred.
-_RELUCTANCE = 3.0
 
 
 @vector_kernel
@@ -37,6 +34,19 @@ def _subtract_rows(rows: Floats, index: Ints, factors: Floats, count: int, out: 
         f3 = factors[first + 3] if first + 3 < count else 0.0
         for j in range(len(out)):
             out[j] -= f0 * rows[r0, j] + f1 * rows[r1, j] + f2 * rows[r2, j] + f3 * rows[r3, j]
+
+
+@vector_kernel
+def _make_row(
+    X: Floats, gram: Floats, made: Bools, diagonal: Floats, j: int, index: Ints, work: Floats
+) -> None:
+    row = gram[j]
+    for k in range(len(row)):
+        row[k] = 0.0
+    for i in range(len(X)):
+        index[i], work[i] = i, -X[i, j] / len(X)
+    _subtract_rows(X, index, work, len(X), row)
+    row[j], made[j] = diagonal[j], True
 
 
 @vector_kernel
@@ -124,19 +134,18 @@ def _relative_gap(
 @vector_kernel
 def descend(
     X: Floats,
-    rows: Floats,
-    slots: Ints,
-    n_rows: Ints,
+    gram: Floats,
+    made: Bools,
+    members: Ints,
     diagonal: Floats,
     norms: Floats,
     weights: Floats,
     positive: bool,
+    problems: Ints,
     correlations: Floats,
     energies: Floats,
-    targets: Ints,
     l1s: Floats,
     l2s: Floats,
-    order: Ints,
     is_path: bool,
     max_active: int,
     max_steps: int,
@@ -145,54 +154,45 @@ def descend(
     steps: Ints,
     gaps: Floats,
     curvatures: Floats,
-    wanted: Bools,
     factor: Floats,
     floats: Floats,
     ints: Ints,
 ) -> None:
-    """Solve the problems in ``order`` by a primal active-set method.
+    """Solve the ``problems`` on the features ``members``, by a primal active-set method.
 
     Each step either minimises over the active variables, up to the first change of sign, or lets
     in a variable that breaks its optimality condition. The objective falls from any start.
 
-    Missing columns are made from ``X`` if it has rows. Otherwise they are marked in ``wanted``,
-    and the next problem is taken up, or on a path none is. The last three arguments are workspace.
+    A row of ``gram`` that is not yet ``made`` is made from ``X``. ``correlations`` has a row for
+    each problem, or one for a path. The last three arguments are workspace.
     """
-    n, p = len(X), len(diagonal)
-    signs, gradient, scores, work = floats[0, :p], floats[1, :p], floats[2], floats[3]
-    active, shortlist, index = ints[0], ints[1], ints[2]
+    p = len(members)
+    b, signs, gradient = floats[0, :p], floats[1, :p], floats[2, :p]
+    scores, work, active, shortlist, index = floats[3], floats[4], ints[0], ints[1], ints[2]
     size: Any = np.intp(0)  # a literal would have each helper compiled twice
     updates, previous = 0, -1
-    for q in order:
-        b, c, energy = coef[q], correlations[targets[q]], energies[targets[q]]
-        l1, l2 = l1s[q], l2s[q]
+    for place in range(len(problems)):
+        q = problems[place]
+        c, energy, l1, l2 = correlations[0 if is_path else place], energies[q], l1s[q], l2s[q]
         follows = states[q] == FOLLOW and previous >= 0
-        if follows:
-            for i in range(size):
-                b[active[i]] = coef[previous, active[i]]
-        state = SOLVED
+        if not follows:
+            for j in range(p):
+                b[j] = coef[q, members[j]]
         if not follows or l2 != l2s[previous] or updates > 1000:  # the last bounds the drift
             size, updates = np.intp(0), 0
             for j in range(p):
                 signs[j] = 0.0
-                if b[j] == 0:
-                    continue
-                if slots[j] < 0:
-                    wanted[j] = True
-                    state = RESUME
-                elif size + 1 < len(factor) and _border(
-                    factor, active, size, rows[slots[j]], j, l2 * weights[j], work
-                ) > _DEPENDENT * abs(diagonal[j]):
-                    signs[j] = 1.0 if b[j] > 0 else -1.0
-                    size += 1
-                else:
+                if b[j] != 0 and size + 1 < len(factor):
+                    if not made[j]:
+                        _make_row(X, gram, made, diagonal, j, index, work)
+                    pivot = _border(factor, active, size, gram[j], j, l2 * weights[j], work)
+                    if pivot > _DEPENDENT * abs(diagonal[j]):
+                        signs[j] = 1.0 if b[j] > 0 else -1.0
+                        size += 1
+                if signs[j] == 0:
                     b[j] = 0.0
-        if state == RESUME:
-            states[q], previous = RESUME, -1
-            if is_path:
-                return
-            continue
 
+        state = SOLVED
         rounding, listed, entering = _ROUNDING, 0, -1
         while True:
             steps[q] += 1
@@ -200,7 +200,7 @@ def descend(
             # the active block singular or indefinite, along a line on which the objective falls.
             length = 1.0
             if entering >= 0:
-                column, ridge = rows[slots[entering]], l2 * weights[entering]
+                column, ridge = gram[entering], l2 * weights[entering]
                 pivot = _border(factor, active, size, column, entering, ridge, work)
                 if pivot > _SINGULAR * abs(diagonal[entering]):
                     size, entering = size + 1, -1
@@ -238,7 +238,7 @@ def descend(
             # Who enters: one of the last violators if any remain, since few are quick to check.
             magnitude = np.sqrt(energy)
             for i in range(size):
-                index[i], work[i] = slots[active[i]], b[active[i]]
+                work[i] = b[active[i]]
                 magnitude += abs(work[i]) * norms[active[i]]
             slack = rounding * magnitude
             if state != SOLVED or 8 * listed > p:
@@ -246,9 +246,9 @@ def descend(
             for k in range(listed):
                 scores[k] = c[shortlist[k]]
             for i in range(size if listed else 0):
-                row, value = uintp(index[i]), work[i]
+                row, value = uintp(active[i]), work[i]
                 for k in range(listed):
-                    scores[k] -= value * rows[row, uintp(shortlist[k])]
+                    scores[k] -= value * gram[row, uintp(shortlist[k])]
             candidates, listed = listed, 0
             for k in range(candidates):
                 j = shortlist[k]
@@ -260,7 +260,7 @@ def descend(
             if listed == 0:
                 for j in range(p):
                     gradient[j] = c[j]
-                _subtract_rows(rows, index, work, size, gradient)
+                _subtract_rows(gram, active, work, size, gradient)
                 for j in range(p):
                     excess = (gradient[j] if positive else abs(gradient[j])) - l1 * weights[j]
                     if excess > slack * norms[j] and signs[j] == 0:
@@ -276,43 +276,23 @@ def descend(
                 break
             best = 0.0
             for k in range(listed):
-                score = scores[k] * (1.0 if slots[shortlist[k]] < 0 else _RELUCTANCE)
-                if score >= best:
-                    best, entering = score, shortlist[k]
-
-            if slots[entering] < 0 and n > 0 and n_rows[0] < len(rows):
-                column = rows[n_rows[0]]
-                for j in range(p):
-                    column[j] = 0.0
-                for i in range(n):
-                    index[i], work[i] = i, -X[i, entering] / n
-                _subtract_rows(X, index, work, n, column)
-                column[entering] = diagonal[entering]
-                slots[entering] = n_rows[0]
-                n_rows[0] += 1
-            elif slots[entering] < 0:
-                # The larger the active set has grown, the more of the runners-up will be needed.
-                for _ in range(1 + size // 4):
-                    best, place = 0.0, -1
-                    for k in range(listed):
-                        if scores[k] > best and slots[shortlist[k]] < 0:
-                            best, place = scores[k], k
-                    if place < 0:
-                        break
-                    wanted[shortlist[place]], scores[place] = True, 0.0
-                state = RESUME
-                break
+                if scores[k] >= best:
+                    best, entering = scores[k], shortlist[k]
+            if not made[entering]:
+                _make_row(X, gram, made, diagonal, entering, index, work)
             signs[entering] = 1.0 if gradient[entering] > 0 else -1.0
 
-        if state != RESUME:
-            for i in range(size):
-                j = active[i]
-                gradient[j] -= l2 * weights[j] * b[j]
-                work[i] = weights[j] * signs[j]
-            curvatures[q] = _forward(factor, work, size)
-            gaps[q] = _relative_gap(b, gradient, c, energy, l1, weights, norms, positive)
+        for i in range(size):
+            j = active[i]
+            gradient[j] -= l2 * weights[j] * b[j]
+            work[i] = weights[j] * signs[j]
+        curvatures[q] = _forward(factor, work, size)
+        gaps[q] = _relative_gap(b, gradient, c, energy, l1, weights, norms, positive)
+        for j in range(p):
+            if coef[q, members[j]] != b[j]:  # pages that stay zero are never written
+                coef[q, members[j]] = b[j]
         states[q], previous = state, (-1 if state == UNBOUNDED else q)
-        if is_path and (state == RESUME or state >= UNBOUNDED or size > max_active):
+        if is_path and (state >= UNBOUNDED or size > max_active):
             return
 
 
@@ -340,6 +320,7 @@ def trace(
 ) -> int:
     """Follow the lasso from knot to knot as the penalty falls (LARS with the lasso modification).
 
+    Column ``j`` of ``G`` is ``rows[slots[j]]``, or missing if that slot is negative.
     ``progress`` holds the last knot, the size of the active set, the steps taken and the variable
     that is about to enter. The result is RESUME if that variable's column is missing or the arrays
     of knots are full; all arguments must then come back as they were left.
@@ -368,7 +349,6 @@ def trace(
         if steps > 50 * (len(factor) + 20):
             return EXHAUSTED
 
-        # The gradient is made afresh at each knot, so it cannot drift.
         alpha, b = alphas[knot], coef[knot]
         magnitude = np.sqrt(energy)
         for i in range(size):
@@ -378,9 +358,13 @@ def trace(
         _forward(factor, direction, size)
         _backward(factor, direction, size)
         for j in range(p):
-            gradient[j], rate[j] = c[j], 0.0
-        _subtract_rows(rows, index, work, size, gradient)
+            rate[j] = 0.0
         _subtract_rows(rows, index, direction, size, rate)
+
+        if steps % 16 == 1:  # made afresh now and then, so that it cannot drift
+            for j in range(p):
+                gradient[j] = c[j]
+            _subtract_rows(rows, index, work, size, gradient)
 
         # A variable enters on the way only if it would break its condition at a penalty of zero.
         for j in range(p):

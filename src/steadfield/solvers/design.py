@@ -1,7 +1,8 @@
 """A design matrix, and its Gram matrix made a few columns at a time."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +11,9 @@ from .._checks import as_floats, check_finite
 from .._types import Floats, Ints
 from ..exceptions import InputError
 
-_CACHE_BYTES = 256e6
+_CACHE_BYTES = 128e6
+
+Workspace = TypeVar("Workspace")
 
 
 class Gram:
@@ -36,21 +39,24 @@ class Gram:
         self.norms = np.sqrt(np.abs(diagonal)) if norms is None else norms
         self.n_features = len(diagonal)
         self.rank = min(rank, len(diagonal))
-        self._idle_caches: list[ColumnCache] = []
+        self._idle: dict[Any, Any] = {}
 
     def columns(self, indices: Ints) -> Floats:
         """Return these columns of the Gram matrix, as rows."""
         return self._make_columns(indices)
 
     @contextmanager
-    def cache(self) -> Iterator["ColumnCache"]:
-        """Borrow the columns made so far. Threads that overlap each get a cache of their own."""
-        try:
-            cache = self._idle_caches.pop()
-        except IndexError:
-            cache = ColumnCache(self.n_features, 4 * self.rank)
-        yield cache
-        self._idle_caches.append(cache)
+    def borrow(self, kind: Callable[[Any], Workspace]) -> Iterator[Workspace]:
+        """Lend a solver the workspace that it last left. Threads that overlap get one each."""
+        workspace = self._idle.pop(kind, None)
+        if workspace is None:
+            workspace = kind(self)
+        yield workspace
+        self._idle[kind] = workspace
+
+    def cache(self) -> AbstractContextManager["ColumnCache"]:
+        """Borrow the columns made so far."""
+        return self.borrow(ColumnCache)
 
 
 class Design(Gram):
@@ -74,10 +80,13 @@ class Design(Gram):
     """
 
     def __init__(self, X: ArrayLike, correction: ArrayLike | None = None) -> None:
-        self.X = as_floats(X, "X", 2)
+        # The sums of squares below check a ready array, which saves a pass over it.
+        self.X = X if _is_ready(X) else as_floats(X, "X", 2)
         self.n_samples, n_features = self.X.shape
         squares = np.einsum("ij,ij->j", self.X, self.X) / self.n_samples
-        check_finite(squares, "The sum of squares of X")
+        if not np.isfinite(squares).all():
+            check_finite(self.X, "X")
+            raise InputError("X holds values too large to square; rescale it.")
         self.correction = _as_correction(correction, n_features)
         diagonal = squares
         if self.correction is not None:
@@ -110,11 +119,11 @@ class Design(Gram):
 class ColumnCache:
     """Gram columns: that of feature ``j`` is ``rows[slots[j]]``, unless ``slots[j]`` is -1."""
 
-    def __init__(self, n_features: int, expected: int) -> None:
+    def __init__(self, gram: Gram) -> None:
+        n_features, expected = gram.n_features, 4 * gram.rank
         self.budget = max(int(_CACHE_BYTES / (8 * n_features)), 16)
         self.rows = np.empty((min(expected, self.budget, n_features), n_features))
         self.slots = np.full(n_features, -1, dtype=np.intp)
-        # An array, so that kernels can add columns too.
         self.count = np.zeros(1, dtype=np.intp)
 
     def add(self, gram: Gram, indices: Ints) -> None:
@@ -158,6 +167,11 @@ def centre(values: Floats) -> tuple[Floats, Floats]:
     shift = centred.mean(axis=0)
     centred -= shift
     return centred, values[0] + shift
+
+
+def _is_ready(X: Any) -> TypeGuard[Floats]:
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
+    return is_matrix and X.dtype == np.float64 and X.flags.carray
 
 
 def _as_correction(correction: ArrayLike | None, n_features: int) -> Floats | None:

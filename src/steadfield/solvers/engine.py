@@ -1,37 +1,48 @@
-"""Runs the active-set kernel on a batch of elastic nets, and feeds it Gram columns."""
+"""Solves a batch of elastic nets on a working set, which grows until every fit is optimal."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import as_count
 from .._kernels.active_set import FOLLOW, FULL, RESUME, SOLVED, UNBOUNDED, descend
-from .._types import Floats, Ints
+from .._types import Bools, Floats, Ints
 from .dense_net import DenseNet
-from .design import ColumnCache, Design, as_design
+from .design import Design, as_design
 from .penalty import as_weights
+from .working_set import WorkingSet
 
-# Up to this many entries, X is so quick to read that columns are best made one at a time.
-_SMALL_DESIGN = 400_000
-_BLOCK = 256
+_BLOCK, _PATH_BLOCK = 256, 12
+# The Gram matrix of this many features takes 128 MB. Only one target's own needs may exceed it.
+_MOST_MEMBERS = 4096
 
 
 @dataclass(frozen=True)
 class Fits:
-    """A row for each problem. ``curvature`` is d(mean squared residual) / d(l1 squared)."""
+    """Problems and their solutions, a row for each.
 
+    ``curvature`` is the derivative of the mean squared residual with respect to ``l1`` squared.
+    On a path each problem starts from the one before, and none follows a fit that is unbounded
+    or has more than ``max_active`` features.
+    """
+
+    target: Ints
+    l1: Floats
+    l2: Floats
+    is_path: bool
+    max_active: int
     coef: Floats
     state: Ints
     steps: Ints
     gap: Floats
     curvature: Floats
 
-    @classmethod
-    def starting_at(cls, coef: Floats, state: int) -> "Fits":
-        count = len(coef)
-        states, steps = np.full(count, state, np.intp), np.zeros(count, np.intp)
-        return cls(coef, states, steps, np.ones(count), np.zeros(count))
+    @property
+    def reached(self) -> Bools:
+        """Which problems have a solution, converged or not."""
+        return (self.state >= SOLVED) & (self.state < UNBOUNDED)
 
 
 class Engine:
@@ -51,116 +62,164 @@ class Engine:
         self.max_iter = 1000 + 100 * design.n_features
         if max_iter is not None:
             self.max_iter = as_count(max_iter, "max_iter")
-        self.correlations = design.correlate(targets)
         self.energies = np.einsum("ij,ij->i", targets, targets) / design.n_samples
         self._has_dual = design.correction is None and not (positive and self.weights.min() == 0)
+
+    @cached_property
+    def correlations(self) -> Floats:
+        """``X'y / n`` for each target."""
+        return self.design.correlate(self.targets)
 
     def solve(
         self, l1: Floats, l2: Floats, start: Floats | None = None, which: Ints | None = None
     ) -> Fits:
         """Fit the targets ``which`` (by default all), each at its own penalties."""
         which = np.arange(len(l1)) if which is None else which
-        if start is None:
-            # A local minimum must not depend on the neighbouring target.
-            state = FOLLOW if self.design.correction is None else RESUME
-            fits = Fits.starting_at(np.zeros((len(l1), self.design.n_features)), state)
-        else:
-            fits = Fits.starting_at(start, RESUME)
-        self._run(fits, which, l1, l2, is_path=False, max_active=self.design.n_features)
-        return fits
+        return self._run(which, l1, l2, start, False, self.design.n_features)
 
     def path(self, target: int, l1: Floats, l2: Floats, max_active: int) -> Fits:
-        """Fit one target at each penalty in turn, until a fit is unbounded or too large."""
-        fits = Fits.starting_at(np.zeros((len(l1), self.design.n_features)), FOLLOW)
-        self._run(fits, np.full(len(l1), target, np.intp), l1, l2, True, max_active)
-        return fits
+        """Fit one target at each penalty in turn."""
+        return self._run(np.full(len(l1), target, np.intp), l1, l2, None, True, max_active)
 
     def _run(
-        self, fits: Fits, which: Ints, l1: Floats, l2: Floats, is_path: bool, max_active: int
-    ) -> None:
-        design = self.design
+        self,
+        which: Ints,
+        l1: Floats,
+        l2: Floats,
+        start: Floats | None,
+        is_path: bool,
+        max_active: int,
+    ) -> Fits:
+        design, count = self.design, len(l1)
+        # A local minimum must not depend on the neighbouring target.
+        follows = start is None and (is_path or design.correction is None)
+        fits = Fits(
+            which, l1, l2, is_path, max_active,
+            coef=np.zeros((count, design.n_features)) if start is None else start,
+            state=np.full(count, FOLLOW if follows else RESUME, np.intp),
+            steps=np.zeros(count, np.intp), gap=np.ones(count), curvature=np.zeros(count),
+        )  # fmt: skip
         if self._has_dual and not self.positive and not l1.any() and l2.all():
             dense = DenseNet(design, self.weights, self.positive)
             fits.coef[:], fits.gap[:] = dense.ridge(self.targets[which], l2)
             fits.state[:] = SOLVED
-            return
+            return fits
         capacity = min(design.n_features, 2 * design.n_samples + 64)
-        with design.cache() as cache:
-            for first in range(0, len(l1), len(l1) if is_path else _BLOCK):
-                block = np.arange(first, len(l1) if is_path else min(first + _BLOCK, len(l1)))
-                self._descend(cache, fits, which, l1, l2, block, is_path, max_active, capacity)
-            while (full := np.flatnonzero(fits.state == FULL)).size:
+        if start is not None and capacity < design.n_features:
+            start[np.count_nonzero(start, axis=1) > capacity] = 0.0
+        rest, sweep = np.arange(count), self._sweep_path if is_path else self._sweep
+        with design.borrow(WorkingSet) as working:
+            while True:
+                sweep(working, fits, rest, capacity)
+                full = (fits.state == FULL).nonzero()[0]
+                if not full.size:
+                    return fits
                 # A ridge term can keep far more variables than there are samples.
-                rest = np.arange(full[0], len(l1)) if is_path else full
+                rest = np.arange(full[0], count) if is_path else full
                 if self._has_dual and l2[rest].all():
-                    self._solve_dense(fits, which, l1, l2, rest, is_path, max_active)
-                    return
+                    self._solve_dense(fits, rest)
+                    return fits
                 capacity *= 2
                 fits.state[full] = RESUME
-                self._descend(cache, fits, which, l1, l2, rest, is_path, max_active, capacity)
 
-    def _descend(
-        self,
-        cache: ColumnCache,
-        fits: Fits,
-        which: Ints,
-        l1: Floats,
-        l2: Floats,
-        pending: Ints,
-        is_path: bool,
-        max_active: int,
-        capacity: int,
-    ) -> None:
-        design, p = self.design, self.design.n_features
-        factor = np.empty((capacity + 3, capacity + 3))
-        length = max(p + 3, design.n_samples)
-        floats, ints = np.empty((4, length)), np.empty((3, length), np.intp)
-        is_plain = design.correction is None or design.correction.ndim == 1
-        direct = is_plain and design.X.size <= _SMALL_DESIGN
-        X = design.X if direct and (is_path or len(pending) < 4) else design.X[:0]
-        width = len(pending)
-        wanted = fits.coef[pending[:1]].any(axis=0) & (cache.slots < 0)
-        while pending.size:
-            if wanted.any():
-                missing = np.flatnonzero(wanted)
-                if cache.count[0] + len(missing) > cache.budget and not is_path and width > 1:
-                    width //= 2  # fewer targets at a time need fewer columns
-                    missing = missing[:0]
-                    cache.keep_only(np.flatnonzero(fits.coef[pending[:width]].any(axis=0)))
-                elif cache.count[0] + len(missing) > max(cache.budget, 2 * design.rank):
-                    cache.keep_only(np.flatnonzero(fits.coef[pending[0]]))
-                cache.add(design, missing)
-                wanted[:] = False
-            descend(
-                X, cache.rows, cache.slots, cache.count, design.diagonal, design.norms,
-                self.weights, self.positive, self.correlations, self.energies, which, l1, l2,
-                pending[:width], is_path, max_active, self.max_iter,
-                fits.coef, fits.state, fits.steps, fits.gap, fits.curvature, wanted,
-                factor, floats, ints,
-            )  # fmt: skip
-            pending = pending[fits.state[pending] < SOLVED]
-            if is_path and not wanted.any():
+    def _sweep(self, working: WorkingSet, fits: Fits, problems: Ints, capacity: int) -> None:
+        """Solve independent problems, a block at a time."""
+        blocks = _blocks(problems)
+        while blocks:
+            pending = blocks.pop()
+            resumed = pending[fits.state[pending] == RESUME]
+            if not (working.is_lazy or self._admit_starts(working, fits.coef[resumed])):
+                blocks += np.array_split(pending, 2)
+                continue
+            c = working.correlate(self.targets[fits.target[pending]])
+            while True:
+                self._descend(working, fits, pending, c, capacity)
+                fails, needed = self._screen(working, fits, pending)
+                if not needed.size:
+                    break
+                pending, size = pending[fails], len(working)
+                fits.state[pending] = RESUME
+                if size + len(needed) > _MOST_MEMBERS and len(pending) > 1:
+                    blocks += np.array_split(pending, 2)
+                    break
+                working.add(needed)
+                c = np.hstack(
+                    [c[fails], working.correlate(self.targets[fits.target[pending]], size)]
+                )
+
+    def _sweep_path(self, working: WorkingSet, fits: Fits, problems: Ints, capacity: int) -> None:
+        """Solve a few penalties at a time, and go back to the first that lacked a feature."""
+        first, end, target = problems[0], problems[-1] + 1, self.targets[fits.target[:1]]
+        while first < end:
+            if fits.state[first] == FOLLOW and not working.is_lazy:
+                fits.coef[first], fits.state[first] = fits.coef[max(first - 1, 0)], RESUME
+                self._admit_starts(working, fits.coef[first : first + 1])
+            is_whole = len(working) == self.design.n_features
+            block = np.arange(first, end if is_whole else min(first + _PATH_BLOCK, end))
+            self._descend(working, fits, block, working.correlate(target), capacity)
+            fails, needed = self._screen(working, fits, block)
+            if needed.size:
+                first = block[fails.argmax()]
+                fits.state[first], fits.state[first + 1 :] = RESUME, FOLLOW
+                fits.coef[first + 1 : block[-1] + 1] = 0.0
+                working.add(needed)
+            elif (
+                fits.reached[block[-1]]
+                and np.count_nonzero(fits.coef[block[-1]]) <= fits.max_active
+            ):
+                first = block[-1] + 1
+            else:
                 return
 
-    def _solve_dense(
-        self,
-        fits: Fits,
-        which: Ints,
-        l1: Floats,
-        l2: Floats,
-        problems: Ints,
-        is_path: bool,
-        max_active: int,
+    def _admit_starts(self, working: WorkingSet, coef: Floats) -> bool:
+        """Make the features of these starts members; False if they need too many together."""
+        support = np.asarray(coef.any(axis=0))
+        size = np.count_nonzero(support)
+        if len(coef) > 1 and 2 * size > _MOST_MEMBERS:
+            return False
+        if len(working) > max(0.75 * _MOST_MEMBERS, 2 * size):
+            working.clear()
+        working.add(working.outside(support))
+        return True
+
+    def _screen(self, working: WorkingSet, fits: Fits, problems: Ints) -> tuple[Bools, Ints]:
+        fails = fits.reached[problems]
+        rows = problems[fails]
+        if len(working) == self.design.n_features or not rows.size:
+            return fails, rows[:0]
+        fails[fails.copy()], needed = working.screen(
+            self.targets[fits.target[rows]],
+            fits.coef,
+            rows,
+            fits.l1[rows],
+            self.weights,
+            self.positive,
+        )
+        return fails, needed
+
+    def _descend(
+        self, working: WorkingSet, fits: Fits, problems: Ints, correlations: Floats, capacity: int
     ) -> None:
+        design, members = self.design, working.members
+        room, length = min(capacity, len(members)) + 3, max(len(members) + 3, design.n_samples)
+        descend(
+            design.X, working.gram, working.made, members,
+            design.diagonal[members], design.norms[members], self.weights[members], self.positive,
+            problems, correlations, self.energies[fits.target], fits.l1, fits.l2,
+            fits.is_path, fits.max_active, self.max_iter,
+            fits.coef, fits.state, fits.steps, fits.gap, fits.curvature,
+            np.empty((room, room)), np.empty((5, length)), np.empty((3, length), np.intp),
+        )  # fmt: skip
+
+    def _solve_dense(self, fits: Fits, problems: Ints) -> None:
         dense = DenseNet(self.design, self.weights, self.positive)
         coef = fits.coef[problems[0]]
         for q in problems:
-            coef, fits.gap[q], steps = dense.solve(
-                self.targets[which[q]], l1[q], l2[q], coef if is_path else fits.coef[q]
-            )
+            target, start = self.targets[fits.target[q]], coef if fits.is_path else fits.coef[q]
+            coef, fits.gap[q], steps = dense.solve(target, fits.l1[q], fits.l2[q], start)
             fits.coef[q], fits.state[q] = coef, SOLVED
             fits.steps[q] += steps
-            if np.count_nonzero(coef) > max_active:
+            if np.count_nonzero(coef) > fits.max_active:
                 return
 
     def unpenalised(self) -> Floats:
@@ -182,6 +241,10 @@ class Engine:
         return (force / np.where(self.weights > 0, self.weights, np.inf)).max(axis=1, initial=0.0)
 
 
-def reached(fits: Fits) -> np.ndarray:
-    """Which problems have a solution, converged or not."""
-    return (fits.state >= SOLVED) & (fits.state < UNBOUNDED)
+def _blocks(problems: Ints) -> list[Ints]:
+    """Blocks to solve from the last. An even sample comes first, and finds most of the features."""
+    if len(problems) <= 32:
+        return [problems]
+    sample = slice(None, None, max(4, len(problems) // 64))
+    rest = np.delete(problems, sample)
+    return [*np.array_split(rest, 1 + len(rest) // _BLOCK), problems[sample]]

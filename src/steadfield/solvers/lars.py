@@ -118,6 +118,8 @@ def _trace(
             if size + 1 == len(factor):
                 factor = np.pad(factor, (0, len(factor)))
             if entering >= 0 and cache.slots[entering] < 0:
+                if cache.count[0] >= max(cache.budget, 2 * size):
+                    cache.keep_only(ints[0, :size])
                 cache.add(gram, np.array([entering]))
     gaps = gaps[: knot + 1]
     return Path(alphas[: knot + 1], coef[: knot + 1], gaps, gaps <= TOLERANCE, STOPS.get(state, ""))

@@ -7,7 +7,7 @@ from .._checks import as_count, as_number
 from .._kernels.active_set import FULL, UNBOUNDED
 from .._types import Floats
 from .design import Design
-from .engine import Engine, reached
+from .engine import Engine
 from .lars import STOPS
 from .lars import gram_lars_path as gram_lars_path
 from .lars import lars_path as lars_path
@@ -62,7 +62,7 @@ def elastic_net(
         start = as_start(start, count, design.n_features, positive)
     fits = engine.solve(alpha * l1_ratio, l2, start)
     coef = fits.coef * unshrinking(engine.design, weights, l2) if rescale else fits.coef
-    converged = (fits.gap <= TOLERANCE) & reached(fits)
+    converged = (fits.gap <= TOLERANCE) & fits.reached
     rows = 0 if engine.single else slice(None)
     solution = Solution(coef[rows], fits.gap[rows], converged[rows], int(fits.steps.sum()))
     if warn:
@@ -149,7 +149,7 @@ def elastic_net_path(
     for target in range(len(engine.targets)):
         fits = engine.path(target, grid * l1_ratio, grid * (1 - l1_ratio), limit)
         runs.append(fits)
-        valid = reached(fits)
+        valid = fits.reached
         if limit < p:
             valid &= np.count_nonzero(fits.coef, axis=1) <= limit
         if not valid.all():

@@ -126,7 +126,9 @@ def _solve(
         settled = floored | (np.abs(found - now) <= 1e-13 * size[todo])
         going = (gap[todo] > 1e-3 * TOLERANCE + fits.gap) & ~settled
         for row in todo[settled & (found < _SMALL_NOISE * size[todo])]:
-            gap[row] = _polish(engine, engine.targets[which[row]], alpha[row], noise[row], coef[row])
+            gap[row] = _polish(
+                engine, engine.targets[which[row]], alpha[row], noise[row], coef[row]
+            )
         middle = np.sqrt(np.maximum(low[todo], found / 10) * high[todo])
         noise[todo] = np.where(inside, root, np.maximum(middle, floor[todo]))
         todo, start = todo[going], fits.coef[going]
@@ -165,4 +167,6 @@ def _polish(engine: Engine, y: Floats, alpha: float, noise: float, coef: Floats)
         return y @ dual / n / max(np.sqrt(dual @ dual / n), (force / bounds).max(), 1.0)
 
     primal = np.linalg.norm(y - X @ coef) / np.sqrt(n) + alpha * weights @ np.abs(coef)
-    return max(primal - max(dual_value(noise), dual_value(level or noise)), 0.0) / np.sqrt(y @ y / n)
+    return max(primal - max(dual_value(noise), dual_value(level or noise)), 0.0) / np.sqrt(
+        y @ y / n
+    )
