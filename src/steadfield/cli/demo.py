@@ -1,5 +1,6 @@
 """``steadfield demo``."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,8 @@ def demo(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Simulate a recording whose lead field is wrong, and find its sources."""
+    # A demo is usually run once, and MNE takes far longer to compile its kernels than they save.
+    os.environ.setdefault("MNE_USE_NUMBA", "false")
     from ..meg.files.demo import run_demo
 
     output.print_demo(run_demo(out, overwrite, seed))

@@ -22,8 +22,9 @@ def python(code, *arguments, **environment):
 
 
 def test_the_demo_finds_its_sources_and_a_second_run_compiles_nothing(
-    run_cli, tmp_path, positions_mm
+    run_cli, tmp_path, positions_mm, monkeypatch
 ):
+    monkeypatch.setenv("MNE_USE_NUMBA", "true")  # as for localize, and not left changed
     done = run_cli("demo", "--out", tmp_path / "demo")
     assert (done.out.count("true "), done.out.count("  found")) == (3, 3)
     found = positions_mm(tmp_path / "demo" / "sources.csv")

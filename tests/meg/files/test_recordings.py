@@ -110,6 +110,35 @@ def test_a_bids_table_can_mark_a_span_as_bad(raw, tmp_path):
     assert read_raw(raw, tmp_path, events=tmp_path / "events.tsv").events[:, 0].tolist() == [1051]
 
 
+def test_bad_spans_leave_trials_out_and_are_not_events(raw, tmp_path):
+    raw.set_annotations(mne.Annotations(0.5, 0.01, "BAD_blink"))
+    assert_array_equal(read_raw(raw, tmp_path, condition="1").selection, [0, 2, 3, 4, 5, 6, 7])
+
+
+def test_a_vendors_file_brings_its_own_markers(tmp_path):
+    data = np.random.default_rng(0).standard_normal((400, 2)).astype("<f4")
+    data.tofile(tmp_path / "x.eeg")
+    common = "[Common Infos]\nDataFile=x.eeg\n"
+    (tmp_path / "x.vhdr").write_text(
+        f"Brain Vision Data Exchange Header File Version 1.0\n{common}MarkerFile=x.vmrk\n"
+        "DataFormat=BINARY\nDataOrientation=MULTIPLEXED\nNumberOfChannels=2\n"
+        "SamplingInterval=4000\n[Binary Infos]\nBinaryFormat=IEEE_FLOAT_32\n"
+        "[Channel Infos]\nCh1=Cz,,1,uV\nCh2=Pz,,1,uV\n"
+    )
+    (tmp_path / "x.vmrk").write_text(
+        f"Brain Vision Data Exchange Marker File, Version 1.0\n{common}[Marker Infos]\n"
+        "Mk1=Stimulus,S  1,101,1,0\nMk2=Stimulus,S  2,201,1,0\n"
+    )
+    (trial,) = read(tmp_path / "x.vhdr", condition="s 2", tmax=0.1).get_data()
+    assert_allclose(trial, 1e-6 * (data[150:226] - data[150:201].mean(axis=0)).T, atol=1e-12)
+
+
+def test_too_many_trials_are_refused_before_they_are_read(raw, tmp_path, monkeypatch):
+    monkeypatch.setattr("steadfield.meg.files.recordings.MAX_VALUES", 1000)
+    with pytest.raises(InputError, match="8 trials hold over"):
+        read_raw(raw, tmp_path, condition="1")
+
+
 def test_a_trial_with_a_jump_is_left_out(raw, tmp_path):
     raw[5, 81 + 60 : 81 + 65] = 1e-10
     assert_array_equal(read_raw(raw, tmp_path, condition="1").selection, [0, 2, 3, 4, 5, 6, 7])

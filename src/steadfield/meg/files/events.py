@@ -14,7 +14,7 @@ from .reading import reading
 def read_events(raw: mne.io.BaseRaw, path: Path | None) -> dict[str, Ints]:
     """Return each condition's samples, from a file or else the annotations and trigger channel."""
     if path is None:
-        found = _on_trigger_channel(raw) | _by_name(*mne.events_from_annotations(raw))
+        found = _on_trigger_channel(raw) | _annotated(raw)
     else:
         with reading(path, "events", "give an MNE events file or a BIDS events.tsv"):
             is_bids = path.suffix.lower() == ".tsv"
@@ -44,6 +44,16 @@ def _by_name(events: Ints, codes: dict[str, int] | None = None) -> dict[str, Int
     return {str(name): events[events[:, 2] == code, 0] for name, code in codes.items()}
 
 
+def _annotated(raw: mne.io.BaseRaw) -> dict[str, Ints]:
+    names = sorted({name for name in raw.annotations.description if not _marks_span(name)})
+    codes = {name: code for code, name in enumerate(names, 1)}
+    return _by_name(*mne.events_from_annotations(raw, codes)) if codes else {}
+
+
+def _marks_span(name: str) -> bool:
+    return name.lower().startswith(("bad", "edge"))
+
+
 def _on_trigger_channel(raw: mne.io.BaseRaw) -> dict[str, Ints]:
     triggers = [raw.ch_names[pick] for pick in mne.pick_types(raw.info, stim=True, exclude=[])]
     # Neuromag's single lines repeat the bits of its summed channel.
@@ -68,7 +78,7 @@ def _in_bids_table(raw: mne.io.BaseRaw, path: Path) -> dict[str, Ints]:
         if "onset" not in row:
             raise ValueError("it needs tabs between columns, and an onset in every row")
         name, onset = row.get("trial_type", row.get("value", "event")), float(row["onset"])
-        if name.lower().startswith(("bad", "edge")):
+        if _marks_span(name):
             raw.annotations.append(raw.first_time + onset, float(row.get("duration", 0)), name)
         else:
             onsets.setdefault(name, []).append(onset)

@@ -34,6 +34,8 @@ def reading(path: Path, role: str, remedy: str) -> Iterator[None]:
             yield
     except InputError:
         raise
+    except MemoryError:
+        raise unusable(path, f"The {role} file does not fit in memory; make it smaller.") from None
     except Exception as error:  # a damaged file can trip a reader in any way
         raise unusable(path, f"The {role} file cannot be read; {remedy}.", str(error)) from error
 

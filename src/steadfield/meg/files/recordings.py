@@ -19,6 +19,7 @@ from .reading import reading
 
 _EPOCH = (-0.2, 0.5)  # seconds, unless the window says otherwise
 _LONGEST_REACH = 10.0  # seconds from an event
+MAX_VALUES = 4 * 10**9  # in all trials together: 32 GB
 _ARTEFACT = 5.0  # times a channel's usual range in a trial
 _KINDS = {"all": ("mag", "grad", "eeg"), "meg": ("mag", "grad")} | {
     kind: (kind,) for kind in ("mag", "grad", "eeg")
@@ -118,8 +119,14 @@ def _cut(raw: mne.io.BaseRaw, job: Job, notes: list[str]) -> mne.Epochs:
     found = read_events(raw, job.events)
     names = choose(job.condition, list(found), pool=True)
     samples = np.unique(np.concatenate([found[name] for name in names]))
-    raw = _filtered(_picked(raw, job), job, notes)
+    raw = _picked(raw, job)
     span = min(_EPOCH[0], start), max(_EPOCH[1] + max(start, 0) if job.tmax is None else stop, 0)
+    if len(samples) * raw.info["nchan"] * np.ptp(span) * raw.info["sfreq"] > MAX_VALUES:
+        raise InputError(
+            f"The {len(samples)} trials hold over {MAX_VALUES:.0e} values; check the events, or "
+            "average them in MNE and give the evoked file."
+        )
+    raw = _filtered(raw, job, notes)
     events = np.column_stack([samples, np.zeros_like(samples), np.ones_like(samples)])
     with step("Cutting trials"):
         epochs = mne.Epochs(raw, events, {" + ".join(names): 1}, *span, proj=False, preload=True)

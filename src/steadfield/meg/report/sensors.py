@@ -86,6 +86,8 @@ def maps_figure(result: Result) -> Figure:
             panel.text(left - 1, y + 1.32, title, size=9.5)
             scale = f"{span}{float(f'{limit:.2g}'):g} {unit}"
             panel.text(left + 2 * _PITCH + 1, y + 1.32, scale, ha="right", color=MUTED)
+            dots = layout.places + np.array([left, y])
+            panel.plot(*dots.T, ".", ms=1.6, mew=0, color=INK, alpha=0.5)
             for column, (stage, image) in enumerate(zip(_STAGES, images, strict=True)):
                 _draw_map(panel, (left + column * _PITCH, y), image / limit, layout)
                 panel.text(left + column * _PITCH, y - 1.25, stage, ha="center", color=MUTED)
@@ -154,7 +156,6 @@ def _draw_map(panel: Axes, centre: tuple[float, float], image: Floats, layout: _
         alpha=0.3,
         linestyles="solid",
     ).set_clip_path(rim)
-    panel.plot(*(layout.places + centre).T, ".", ms=1.1, mew=0, color=INK, alpha=0.5)
     panel.plot(
         x + np.array([-0.12, 0, 0.12]), y + np.array([0.995, 1.12, 0.995]), color=FAINT, lw=1.2
     )
