@@ -1,9 +1,11 @@
 from . import meg as meg
 from . import solvers as solvers
+from ._parallel import on_cluster as on_cluster
 from .changepoints import find_changepoints as find_changepoints
 from .covariance_matching import com_lasso as com_lasso
 from .error_models import AdditiveError as AdditiveError
 from .error_models import MultiplicativeError as MultiplicativeError
+from .error_models.structured import StructuredError as StructuredError
 from .estimators import PED as PED
 from .estimators import ConditionalScore as ConditionalScore
 from .estimators import CorrectedElasticNet as CorrectedElasticNet

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from rich.console import Console
@@ -13,6 +14,25 @@ T = TypeVar("T")
 
 logger = logging.getLogger("steadfield")
 console = Console(stderr=True, highlight=False, markup=False, emoji=False)
+_quiet = ContextVar("quiet", default=False)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Report no progress inside the block, for work that is one step of something larger."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
+def _announce(description: str) -> bool:
+    """Log the step, and say whether to draw it."""
+    if _quiet.get():
+        return False
+    logger.info(description)
+    return _watched()
 
 
 def _watched() -> bool:
@@ -22,8 +42,7 @@ def _watched() -> bool:
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
     """Yield ``items`` under a progress bar."""
-    logger.info(description)
-    if not _watched():
+    if not _announce(description):
         return items
     return rich_track(items, description, total, console=console, transient=True)
 
@@ -31,8 +50,7 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
 @contextmanager
 def step(description: str) -> Iterator[None]:
     """Show a spinner during a step of unknown length."""
-    logger.info(description)
-    if not _watched():
+    if not _announce(description):
         yield
         return
     with console.status(""):

@@ -1,9 +1,13 @@
+from . import methods as methods
 from .auto import Auto as Auto
+from .files.saving import save as save
 from .forward_error import ForwardError as ForwardError
 from .forward_error import movement_averaged as movement_averaged
 from .imaging import localize as localize
 from .problem import Problem as Problem
 from .result import Result as Result
+from .robustness import sensitivity as sensitivity
+from .robustness import stability as stability
 from .simulation import Noise as Noise
 from .simulation import Simulator as Simulator
 from .simulation import Source as Source

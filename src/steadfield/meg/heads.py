@@ -95,18 +95,21 @@ def point_fields(
     """
     trans = None if bem["is_sphere"] else trans
     in_mri = positions if trans is None else apply_trans(_head_to_mri(trans), positions)
-    normals = np.tile([0.0, 0.0, 1.0], (len(positions), 1))
+    # MNE refuses a source space with no point inside, so one that surely is goes last.
+    inner = bem["r0"] + 0.001 if bem["is_sphere"] else bem["surfs"][-1]["rr"].mean(axis=0)
+    in_mri = np.vstack([in_mri, inner])
+    normals = np.tile([0.0, 0.0, 1.0], (len(in_mri), 1))
     points = mne.setup_volume_source_space(pos={"rr": in_mri, "nn": normals}, verbose="error")
     forward = mne.make_forward_solution(
         info, trans, points, bem, on_inside="ignore", verbose="error"
     )
     rows = {name: row for row, name in enumerate(forward.ch_names)}
     order = [rows[name] for name in info.ch_names if name in rows]
-    fields = np.full((len(order), len(positions), 3), np.nan)
+    fields = np.full((len(order), len(in_mri), 3), np.nan)
     fields[:, forward["src"][0]["vertno"]] = forward["sol"]["data"][order].reshape(
         len(order), -1, 3
     )
-    return fields
+    return fields[:, :-1]
 
 
 def spiral(count: int, lowest: float = -1.0) -> Floats:
