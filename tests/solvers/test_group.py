@@ -136,6 +136,17 @@ def test_more_active_columns_than_one_newton_step_takes(monkeypatch):
     assert_optimal(X, Y, solution.coef, 0.05, np.arange(60) // 2, 0.5)
 
 
+@pytest.mark.parametrize("noise", [1.0, 1e-5])
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.9])
+def test_few_groups_among_many_columns_and_targets(noise, l1_ratio):
+    X, _ = problem(n=80, p=600)
+    rng = np.random.default_rng(1)
+    Y = X[:, [7, 300]] @ rng.standard_normal((2, 70)) + noise * rng.standard_normal((80, 70))
+    alpha = (0.2 if noise == 1 else 1e-4) * GroupRegression(X, Y, 2).alpha_max
+    coef = group_elastic_net(X, Y, alpha, l1_ratio, groups=2).coef
+    assert_optimal(X, Y, coef, alpha, np.arange(600) // 2, l1_ratio)
+
+
 def test_the_path_starts_empty_is_optimal_and_ends_at_max_active():
     X, Y = problem()
     path = group_path(X, Y[:, 0], 30, groups=3, eps=1e-3, max_active=6)

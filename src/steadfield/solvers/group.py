@@ -130,7 +130,7 @@ class GroupRegression:
         self.thresholds = len(self.X) * l1_ratio * weights[penalised]
         self.ridge = len(self.X) * (1 - l1_ratio)
         self.free = members[np.repeat(~penalised, sizes)]
-        rows, targets = np.ascontiguousarray(self.X.T), self.Y
+        rows, targets = self.X.T, self.Y
         if len(self.free):
             self.free_norms = np.where(design.norms > 0, design.norms, 1.0)[self.free]
             basis = orth(self.X[:, self.free] / self.free_norms)

@@ -14,6 +14,7 @@ from .group_scales import (
 
 _ENTRANTS = 20
 _NEWTON_STEPS = 50
+_CANCELLATION = 1e-9  # far above the relative rounding error of a difference of squares
 _CHUNK = 2048  # columns whose correlations with the residual are held at once
 
 
@@ -30,7 +31,7 @@ class GroupSearch:
         self.rounds = 0
         self.reach = np.sqrt(group_sums(np.einsum("ij,ij->i", rows, rows)[members], sizes))
         # |X_g' R| for every group that could be active, and an upper bound on it for the rest.
-        self.scores = self._score(np.ones(len(sizes), bool))
+        self.scores = self.first = self._score(np.ones(len(sizes), bool))
 
     def columns(self, groups: Bools) -> Ints:
         """The columns of the marked groups, group by group."""
@@ -80,13 +81,34 @@ class GroupSearch:
         self.scores = self.scores + self.reach * np.linalg.norm(residual - self.residual)
         self.residual = residual
         self.rounds += 1
-        doubtful = (self.scales > 0) | (self.scores > thresholds)
-        self.scores[doubtful] = self._score(doubtful)
+        active = self.scales > 0
+        doubtful = ~active & (self.scores > thresholds)
+        if 3 * self.sizes[active].sum() < residual.shape[1] < self.sizes[doubtful].sum():
+            lower, upper = self._bracket(doubtful, self._blocks(active, thresholds, ridge))
+            self.scores[doubtful] = upper
+            doubtful[doubtful] = (lower <= thresholds[doubtful]) & (upper > thresholds[doubtful])
+        self.scores[active | doubtful] = self._score(active | doubtful)
 
     def _score(self, groups: Bools) -> Floats:
+        return np.sqrt(self._products(groups, self.residual, 0))
+
+    def _bracket(self, groups: Bools, active: Blocks) -> tuple[Floats, Floats]:
+        """Scores from ``R R' = Y Y' - X B (Y + R)'``: quick for few columns, but it cancels."""
+        variances = active.variances(self.scales[self.scales > 0])
+        coef = variances[:, None] * (active.rows @ self.residual)
+        both = np.hstack([active.rows.T, (self.reduced + self.residual) @ coef.T])
+        squares = self.first[groups] ** 2 - self._products(groups, both, len(coef))
+        margin = _CANCELLATION * self.reach[groups] ** 2 * np.sum(self.reduced**2)
+        return np.sqrt(np.maximum(squares - margin, 0)), np.sqrt(np.maximum(squares, 0) + margin)
+
+    def _products(self, groups: Bools, right: Floats, shift: int) -> Floats:
+        """Sum, over each group, the entries of ``X' right`` times those ``shift`` columns on."""
         columns = self.columns(groups)
-        squares = np.empty(len(columns))
-        for start in range(0, len(columns), _CHUNK):
-            part = self.rows[columns[start : start + _CHUNK]] @ self.residual
-            squares[start : start + _CHUNK] = np.einsum("ij,ij->i", part, part)
-        return np.sqrt(group_sums(squares, self.sizes[groups]))
+        # Gathering most of the columns takes longer than multiplying all of them.
+        gather = 3 * len(columns) < len(self.rows)
+        sums = np.empty(len(columns) if gather else len(self.rows))
+        for start in range(0, len(sums), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            part = self.rows[columns[chunk] if gather else chunk] @ right
+            sums[chunk] = np.einsum("ij,ij->i", part[:, : part.shape[1] - shift], part[:, shift:])
+        return group_sums(sums if gather else sums[columns], self.sizes[groups])
