@@ -73,10 +73,11 @@ def bids_members(job: Job) -> list[Member]:
 def _member(recording: _File, files: list[_File], job: Job) -> Member:
     name, job = "_".join(recording.entities), replace(job, data=recording.path)
     roles = set(_COMPANIONS) - set(job.files)
-    if recording.ending in ("ave.fif", "epo.fif"):
+    is_cut = recording.ending in ("ave.fif", "epo.fif")
+    if is_cut:
         roles.discard("events")
     # Data that were processed may have had their movement compensated.
-    if any(entity.startswith("proc-") for entity in recording.entities):
+    if is_cut or any(entity.startswith("proc-") for entity in recording.entities):
         roles.discard("head_pos")
     try:
         found = {

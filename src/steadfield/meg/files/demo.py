@@ -27,7 +27,7 @@ _TRIALS = 100
 _TIMES = np.arange(181) / 1000
 # Name: position in mm, moment in nAm, and waves as (height, latency in ms, width in ms).
 _RESPONSE: dict[str, tuple] = {
-    "left S1": ((-41, 9, 97), (-6, -24, -3), [(-0.6, 21, 3.5), (1.0, 36, 7), (0.45, 62, 14)]),
+    "left S1": ((-41, 9, 97), (-7, -28, -3), [(-0.6, 21, 3.5), (1.0, 36, 7), (0.45, 62, 14)]),
     "left S2": ((-50, 12, 57), (4, 5, 21), [(1.0, 88, 15)]),
     "right S2": ((49, 14, 58), (-3, 3, 15), [(1.0, 108, 17)]),
 }
