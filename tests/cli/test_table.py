@@ -96,6 +96,12 @@ def test_text_stays_as_written(read):
     assert read("data\nmy file.fif\nyour file.fif\n").text("data")[0] == "my file.fif"
 
 
+@pytest.mark.parametrize("cell", ["1,234.5", "1 234", "12.5 kg", "$3", "4%"])
+def test_oddly_written_numbers_are_not_passed_over(read, cell):
+    table = read(f'day,id,x,y\n2020-01-02,s1,"{cell}",1\n2020-01-03,s2,"{cell}",2\n')
+    assert table.numeric_names() == ["x", "y"]
+
+
 def test_size_limit(read, monkeypatch):
     monkeypatch.setattr(_table, "MAX_MEGABYTES", 1e-5)
     with pytest.raises(InputError, match="is over"):

@@ -114,7 +114,8 @@ def _next_entry(
 def split_path(sums: Floats, weights: Floats, order: Ints, knots: Floats) -> int:
     """Add jumps as the penalty falls, from cumulative sums (N + 1, channels). Returns how many."""
     pulls = np.zeros(sums.shape)
-    heap = [_next_entry(sums, weights, pulls, np.intp(0), len(sums) - 1, np.inf)]
+    start = 0 * len(sums)  # a literal would compile _next_entry a second time
+    heap = [_next_entry(sums, weights, pulls, start, len(sums) - 1, np.inf)]
     for count in range(len(order)):
         key, j, a, b = heapq.heappop(heap)
         if j == a:

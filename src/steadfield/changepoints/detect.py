@@ -73,7 +73,8 @@ def _as_deviations(noise_sd: ArrayLike, channels: int) -> Floats:
 def _detect(signal: Floats, resolution: Floats) -> tuple[Ints, Floats]:
     """Take the jumps of noise-free channels as they are, and search the noisy ones."""
     indices, scales = np.empty(0, np.intp), np.zeros(len(signal))
-    noisy, counters = [], []
+    noisy: list[int] = []
+    counters: list[int] = []
     for channel, row in enumerate(signal):
         if (jumps := _exact_jumps(row, resolution[channel])) is not None:
             indices = np.union1d(indices, jumps)
@@ -102,7 +103,7 @@ def _only_counts(row: Floats) -> bool:
     if len(row) < 12 or start.min() < 0 < start.max():
         return False
     steps = np.diff(row)
-    return not steps.min() < 0 < steps.max() and 2 * np.count_nonzero(steps) > len(steps)
+    return not steps.min() < 0 < steps.max() and 2 * int(np.count_nonzero(steps)) > len(steps)
 
 
 def _search(signal: Floats) -> tuple[Ints, Floats]:

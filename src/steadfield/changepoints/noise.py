@@ -76,7 +76,7 @@ class Threshold:
         steps /= np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1e-300)
         gram = steps @ steps.T if len(steps) < steps.shape[1] else steps.T @ steps
         spectrum = np.linalg.eigvalsh(gram)
-        return cls(len(signal), max(np.linalg.norm(spectrum), 1.0), max(spectrum[-1], 1.0))
+        return cls(len(signal), max(float(np.linalg.norm(spectrum)), 1.0), max(spectrum[-1], 1.0))
 
     def __call__(self, places: float) -> float:
         """The gain that noise exceeds at about one in ``places`` places, at most."""

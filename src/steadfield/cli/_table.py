@@ -20,6 +20,8 @@ from ._layout import MISSING, WHITESPACE, Layout, find_layout
 
 MAX_MEGABYTES = 1000
 MAX_COLUMNS = 200_000
+# A number with thousands separators, a currency or a unit.
+_DRESSED = re.compile(r"\W{0,2}(\d{1,3}([.,'\s]\d{3})+|\d+)([.,]\d+)?\s?[^\d\s]{0,5}")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -125,9 +127,13 @@ class Table:
         return cells.mask(cells.str.lower().isin(MISSING), "").tolist()
 
     def numeric_names(self) -> list[str]:
-        """The columns that hold any number: a stray word is an error, not a reason to skip one."""
-        empty = np.isnan(self._convert(self.names)[0]).all(axis=0)
-        return [name for name, skip in zip(self.names, empty, strict=True) if not skip]
+        """The columns meant to hold numbers: one written oddly is an error, not one to skip."""
+        found = np.array(~np.isnan(self._convert(self.names)[0]).all(axis=0))
+        for column in np.flatnonzero(~found & ~self._parsed[[*self._position.values()]]).tolist():
+            found[column] = all(
+                map(_DRESSED.fullmatch, filter(None, self.text(self.names[column])))
+            )
+        return [self.names[column] for column in np.flatnonzero(found).tolist()]
 
     def numbers(self, names: Sequence[str], allow_missing: bool = False) -> Floats:
         """Columns as a (rows, columns) array. Missing values are refused, or NaN if allowed."""
@@ -158,7 +164,7 @@ class Table:
         numbers = np.empty((len(self), len(names)))
         numbers[:, parsed] = self._values.iloc[:, positions[parsed]].to_numpy(float)
         missing = np.isnan(numbers)
-        for column in np.flatnonzero(~parsed):
+        for column in np.flatnonzero(~parsed).tolist():
             cells = pd.Series(self.text(names[column]), dtype=object)
             missing[:, column] = cells == ""
             cells = cells.str.lower().str.replace("\N{MINUS SIGN}", "-")

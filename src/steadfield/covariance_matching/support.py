@@ -22,7 +22,9 @@ def select_support(matching: Matching, entries: int, most: int, scatter: float) 
     usable = matching.diagonal > 0
     scales = 1 / np.sqrt(np.where(usable, matching.diagonal, np.inf))
     depth = min(_FIRST_DEPTH, limit)
-    gram = Gram(usable * 1.0, lambda rows: matching.gram(rows) * scales[rows, None] * scales, depth)
+    gram = Gram(
+        usable.astype(float), lambda rows: matching.gram(rows) * scales[rows, None] * scales, depth
+    )
     while True:
         path = gram_lars_path(
             gram, matching.correlation * scales, matching.energy, max_active=depth, positive=True

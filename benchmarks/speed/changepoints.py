@@ -1,0 +1,71 @@
+"""Change points
+
+Random changes of 1 to 2 noise deviations (shared out among ten channels), in white noise. The peers
+are given the noise level and our penalty, while `find_changepoints` estimates the noise and its
+autocorrelation too. Each peer must reach our F1 to within 0.03, and we theirs. FPOP takes one
+channel only. The fused lasso is checked against cvxpy to 1e-3 of the noise.
+"""
+
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import cvxpy as cp
+import numpy as np
+
+from steadfield.changepoints import find_changepoints, fused_lasso, fused_lasso_path
+
+from ..accuracy.changepoints import fpop, kernel_cpd, matched, random_steps
+from ..harness import measure, measure_command
+
+
+def _f1(found, truth):
+    return 2 * matched(found, truth, 10) / (len(found) + len(truth))
+
+
+def _detection(n, changes, channels):
+    y, truth = random_steps(n + channels, n, changes, channels)
+    size, ours = f"{n:,} x {channels}, {changes} changes", partial(find_changepoints, y)
+    penalty = channels + 2 * np.sqrt(channels * np.log(n)) + 2 * np.log(n)
+    peers = {"ruptures KernelCPD": kernel_cpd} | ({"skchange FPOP": fpop} if channels == 1 else {})
+    for name, peer in peers.items():
+        start = time.perf_counter()
+        found = peer(y, penalty)
+        seconds = time.perf_counter() - start
+        assert abs(_f1(found, truth) - _f1(ours().indices, truth)) <= 0.03, (name, size)
+        timed = seconds if peer is kernel_cpd and seconds > 1 else partial(peer, y, penalty)
+        yield from measure("find_changepoints", size, {"function": ours}, {name: timed})
+
+
+def _with_cvxpy(y, penalty):
+    j, mu = np.arange(1, len(y)), cp.Variable(y.shape)
+    variation = np.sqrt(j * (len(y) - j) / len(y)) @ cp.norm(mu[1:] - mu[:-1], 2, axis=1)
+    cp.Problem(cp.Minimize(cp.sum_squares(y - mu) / 2 + penalty * variation)).solve(cp.CLARABEL)
+    return mu.value
+
+
+def rows():
+    for channels, sizes in [(1, (10**4, 10**5, 10**6)), (10, (10**4, 10**5))]:
+        for n in sizes:
+            yield from _detection(n, n // 1000, channels)
+
+    for n in (10**5, 10**6):
+        for shape, y in {"ramp": np.arange(n) * 1.0, "alternating": np.arange(n) % 2.0}.items():
+            for function in (find_changepoints, fused_lasso_path):
+                call = {"function": partial(function, y)}
+                yield from measure(function.__name__, f"{n:,}, noise-free {shape}", call)
+
+    for n, channels in [(2000, 1), (10**5, 1), (10**6, 1), (2000, 3), (20_000, 3)]:
+        y, peers = random_steps(0, n, 10, channels)[0], {}
+        if n == 2000:
+            np.testing.assert_allclose(fused_lasso(y, 2.0), _with_cvxpy(y, 2.0), atol=1e-3)
+            peers = {"cvxpy": partial(_with_cvxpy, y, 2.0)}
+        call = {"function": partial(fused_lasso, y, 2.0)}
+        yield from measure("fused_lasso", f"{n:,} x {channels}", call, peers)
+
+    with tempfile.TemporaryDirectory() as folder:
+        table = Path(folder) / "signal.csv"
+        for n in (10**5, 10**6):
+            np.savetxt(table, random_steps(0, n, n // 1000, 1)[0], "%.5f", header="y", comments="")
+            yield measure_command("find_changepoints", f"{n:,} x 1", ["changepoints", table])

@@ -1,0 +1,74 @@
+"""The thesis's five regressions, tuned as it tunes them, then fitted at that penalty."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._types import Floats
+from ..selection.tuned_solvers import tune_ped, tune_sqrt_lasso
+from ..selection.tuning import cross_validate
+from ..solvers import Design, elastic_net, elastic_net_path, ped, sqrt_lasso
+from ..solvers.lasso_family import alpha_max
+from ..solvers.results import Solution
+
+L1_RATIOS = {"ridge": 0.0, "lasso": 1.0, "elastic_net": 0.5}
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """A solver and its settings. As in glmnet, it sees centred and standardised data."""
+
+    solver: Callable[..., Solution]
+    y_scale: float
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def __call__(self, W: Floats, y: Floats, **changes: Any) -> Floats:
+        """Coefficients in the units of ``W`` and ``y``."""
+        columns, scales = standardise(W)
+        target = (y - y.mean(axis=0)) / self.y_scale
+        return self.solver(columns, target, **self.settings | changes).coef * (
+            self.y_scale / scales
+        )
+
+
+def standardise(W: Floats) -> tuple[Floats, Floats]:
+    """Centred columns of mean square one, and the scale of each."""
+    columns = W - W.mean(axis=0)
+    scales = np.sqrt(np.einsum("ij,ij->j", columns, columns) / len(W))
+    columns /= scales
+    return columns, scales
+
+
+def tuned(method: str, W: Floats, y: Floats, rule: str | None = None) -> Tuned:
+    """Choose the penalty for one target. Only the square-root lasso and PED take a ``rule``."""
+    columns, scale = standardise(W)[0], float(y.std())
+    target = (y - y.mean()) / scale
+    if method in L1_RATIOS:
+        ratio = L1_RATIOS[method]
+        # glmnet's grid, which for ridge starts where a trace of l1 would give zero.
+        grid = alpha_max(columns, target) / max(ratio, 1e-3) * np.geomspace(1, 0.01, 100)
+        (choice,) = cross_validate(
+            [lambda design, values, _: elastic_net_path(design, values, grid, ratio)],
+            columns,
+            target[:, None],
+            cv=_interleaved_folds(len(W)),
+            fit_intercept=True,
+            prepare=Design,
+        )
+        return Tuned(elastic_net, scale, {"alpha": choice.alpha, "l1_ratio": ratio})
+    options: dict[str, Any] = {"fit_intercept": True, "prune": False}
+    if method == "sqrt_lasso":
+        if rule is None:
+            return Tuned(sqrt_lasso, scale)
+        (choice,) = tune_sqrt_lasso(columns, target, rule, **options)
+        return Tuned(sqrt_lasso, scale, {"alpha": choice.alpha})
+    (choice,) = tune_ped(columns, target, rule or "bic", **options)
+    return Tuned(ped, scale, {"alpha": choice.alpha, "threshold": choice.threshold})
+
+
+def _interleaved_folds(n: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Ten folds. Neighbouring sensors are alike, so consecutive rows would not be a fair sample."""
+    fold = np.arange(n) % 10
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(10)]
