@@ -13,7 +13,7 @@ def frame():
     bp, age, spare = rng.standard_normal((3, 300))
     group = rng.choice(["a", "b", "B"], 300)
     readings = bp + rng.normal(0, 0.5, (2, 300))
-    y = 2 * bp - age + 3 * (group != "a") + rng.standard_normal(300)
+    y = 2 * bp - age + 3 * (group == "a") + rng.standard_normal(300)
     columns = {"bp1": readings[0], "bp2": readings[1], "age": age, "spare": spare}
     return pd.DataFrame(columns | {"group": group, "y": y})
 
@@ -33,7 +33,7 @@ def test_replicates_categories_and_outputs(fit, frame, tmp_path):
     done = fit(frame, *options, index=True)
     table = pd.read_csv(tmp_path / "out" / "coefficients.csv", index_col=0)
     assert done.status == 0
-    assert list(table.index) == ["(intercept)", "age", "group=b", "bp"]
+    assert list(table.index) == ["(intercept)", "age", "group=a", "bp"]
     assert ((table.lower < [0, -1, 3, 2]) & (table.upper > [0, -1, 3, 2])).all()
     assert table.uncorrected.bp < table.lower.bp
     assert {path.stem for path in (tmp_path / "out").glob("*.png")} == {
@@ -59,7 +59,7 @@ def test_replicates_categories_and_outputs(fit, frame, tmp_path):
 )
 def test_the_table_is_the_estimators(fit, frame, options, model):
     done = fit(frame, "--exclude", "bp2", *options)
-    X = frame[["bp1", "age", "spare"]].assign(b=frame.group != "a")
+    X = frame[["bp1", "age", "spare"]].assign(a=frame.group == "a")
     printed = [float(line.split()[1]) for line in done.out.splitlines()[2:]]
     assert printed == pytest.approx(list(model.fit(X, frame.y).table().estimate), rel=1e-3)
 

@@ -147,6 +147,12 @@ def test_dependent_columns_are_left_out_and_named():
     assert "'x4'" in model.summary()
 
 
+def test_a_rule_that_finds_an_exact_fit_needs_no_penalty():
+    W = problem(7, n=30, p=60)[0]
+    model = sf.ConditionalScore(sf.AdditiveError(0), alpha="ebic_r").fit(W, 2 * W[:, 0])
+    assert model.coef_ == pytest.approx(2 * np.eye(60)[0])
+
+
 def test_refusals():
     W, y, _ = problem(6, n=20, p=30)
     for model, cause in [

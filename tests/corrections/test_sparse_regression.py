@@ -103,7 +103,7 @@ def test_intervals_allow_for_an_error_variance_from_few_replicates():
         W, error = sf.AdditiveError.average_replicates(readings)
         table = sf.SparseRegression(error).fit(W, x + rng.normal(0, 0.6, 600)).table()
         covered.append(table.lower.x0 < 1 < table.upper.x0)
-    assert np.mean(covered) > 0.89  # 0.7 if the variance is taken as known
+    assert np.mean(covered) > 0.89
 
 
 def test_a_dense_truth_is_found_whole():

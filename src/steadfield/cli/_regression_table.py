@@ -1,5 +1,6 @@
 """From a table and the options of ``steadfield fit`` to predictors, a target and an error model."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -104,14 +105,15 @@ def _replicate_groups(table: Table, options: Sequence[str]) -> dict[str, list[st
 
 
 def _predictors(table: Table, names: list[str]) -> pd.DataFrame:
-    """Columns of numbers, then an indicator for each category but the first of a text column."""
+    """Columns of numbers, then an indicator for each category but the commonest of a text column."""
     with_numbers = set(table.numeric_names())
     numeric = [name for name in names if name in with_numbers]
     parts = [pd.DataFrame(table.numbers(numeric, allow_missing=True), columns=numeric)]
     unusable = []
     for name in (name for name in names if name not in with_numbers):
-        cells = pd.Series(table.text(name)).str.casefold()
-        first, *others = sorted(set(cells) - {""}) or [""]
+        cells = pd.Series(table.text(name)).str.normalize("NFKC").str.casefold()
+        counts = Counter(cells[cells != ""])
+        first, *others = sorted(counts, key=lambda level: (-counts[level], level)) or [""]
         if not 0 < len(others) < min(MAX_CATEGORIES, len(table) / 2):
             unusable.append(name)
             continue

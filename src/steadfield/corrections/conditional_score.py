@@ -111,15 +111,8 @@ def conditional_score(
         covariance = without_empty_columns(moments.take(columns).covariance, X)
         scale = column_sizes(X) if standardize or penalty == "ped" else np.ones(len(columns))
         score = PenalisedScore(X / scale, in_units(covariance, scale), penalty, l1_ratio, ratio)
-        scaled, noise, found = _penalised(score, centred, alphas)
-        for t in range(len(scaled)) if penalty == "ped" else ():
-            least = as_number(threshold, "threshold") * np.linalg.norm(scaled[t]) / np.sqrt(len(X))
-            kept = np.flatnonzero((np.abs(scaled[t]) >= least) & (scaled[t] != 0))
-            if len(kept) < np.count_nonzero(scaled[t]):
-                scaled[t] = 0
-                if kept.size:
-                    refit = _penalised(score.take(kept), centred[:, [t]], alphas[[t]])
-                    scaled[t, kept], noise[t], found[t] = (part[0] for part in refit)
+        threshold = as_number(threshold, "threshold") if penalty == "ped" else 0.0
+        scaled, noise, found = _penalised(score, centred, alphas, threshold)
         coef[:, columns] = scaled / scale
     rows = 0 if single else slice(None)
     intercept = levels - coef[:, columns] @ means
@@ -141,7 +134,9 @@ def _closed_form(
     return refit.estimate(min(wanted, largest), ratio=ratio), wanted <= largest
 
 
-def _penalised(score: PenalisedScore, Y: Floats, alphas: Floats) -> tuple[Floats, Floats, Bools]:
+def _penalised(
+    score: PenalisedScore, Y: Floats, alphas: Floats, threshold: float = 0.0
+) -> tuple[Floats, Floats, Bools]:
     if not alphas.all():
         raise InputError("alpha must be above 0 for every target, or 0 for all of them.")
     if score.penalty in ("sqrt_lasso", "ped"):
@@ -152,10 +147,18 @@ def _penalised(score: PenalisedScore, Y: Floats, alphas: Floats) -> tuple[Floats
     targets = range(len(coef))
     for t in track(targets, "Solving the conditional score") if len(coef) > 20 else targets:
         y, naive = np.ascontiguousarray(Y[:, t]), coef[t]
-        if naive.any() and score.covariance.any():
+        if not (y - score.X @ naive).any():  # a square-root loss has no gradient here
+            found[t] = not (naive.any() and score.covariance.any())
+        elif naive.any() and score.covariance.any():
             root = score.root(y, alphas[t], naive)
             found[t] = root is not None
             coef[t] = _without_inflation(score, y, alphas[t], naive) if root is None else root
+        small = np.abs(coef[t]) < threshold * np.linalg.norm(coef[t]) / np.sqrt(len(y))
+        if coef[t, small].any():  # PED drops its small coefficients, and fits the rest again
+            coef[t, small] = 0
+            if (kept := np.flatnonzero(coef[t])).size:
+                again = _penalised(score.take(kept), y[:, None], alphas[[t]])
+                coef[t, kept], found[t] = again[0][0], again[2][0]
         noise[t] = max(score.noise_variance(y, coef[t]), 0.0)
     return coef, noise, found
 

@@ -40,12 +40,12 @@ class NoisyRegressor(LinearRegressor):
         weights = weights / weights.sum()
         spread = weights @ (targets - weights @ targets) ** 2
         error = [
-            self._scoring_error(target) * np.sum(weights * (moments.row_products(coef) @ coef))
+            self._error_factor(target) * np.sum(weights * (moments.row_products(coef) @ coef))
             for target, coef in enumerate(np.atleast_2d(self.coef_))
         ]
         return float(np.mean(plain + error / np.where(spread > 0, spread, np.inf)))
 
-    def _scoring_error(self, target: int) -> float:
+    def _error_factor(self, target: int) -> float:
         """The error covariance over what the model states."""
         return 1.0
 

@@ -127,7 +127,7 @@ class ConditionalScore(RefittedRegressor):
             warnings.warn(self.notes_[-1], SteadfieldWarning, stacklevel=2)
         return self
 
-    def _scoring_error(self, target: int) -> float:
+    def _error_factor(self, target: int) -> float:
         return float(np.ravel(self.noise_variance_)[target]) if self._ratio else 1.0
 
     def _problems(self, X: Floats, Y: Floats) -> Iterator[tuple[Floats, dict[str, Any]]]:
@@ -176,6 +176,6 @@ class ConditionalScore(RefittedRegressor):
         chosen = {"alpha": naive.alpha_, "l1_ratio": getattr(naive, "l1_ratio_", 1.0)}
         if naive.tuning_ is None:
             return chosen | {"standardize": True}  # as the pivotal penalty does
-        if naive.tuning_.pruned:
+        if naive.tuning_.pruned or not naive.alpha_:
             return chosen | {"support": columns[naive.coef_ != 0], "threshold": 0.0}
         return chosen | {"threshold": naive.tuning_.threshold}

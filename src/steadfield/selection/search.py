@@ -21,6 +21,7 @@ from .pruning import largest_support, refit_columns
 _BATCH = 32
 # With this few columns, starting from all of them is cheap and finds dense truths.
 _FEW_COLUMNS = 200
+_FIRST_LENGTH = 40
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class SupportSearch:
         """Search, along longer paths for as long as the choice comes near their end."""
         if not (self.total and self.limit and self.correlation.any()):
             return Choice(np.empty(0, np.intp), np.zeros(1))
-        length = min(largest_support(self.n, self.p), 100)
+        length = min(largest_support(self.n, self.p), _FIRST_LENGTH)
         if self.limit == self.p <= _FEW_COLUMNS:
             length = self.p
         while True:
