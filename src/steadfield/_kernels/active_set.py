@@ -324,6 +324,7 @@ def trace(
     ``progress`` holds the last knot, the size of the active set, the steps taken and the variable
     that is about to enter. The result is RESUME if that variable's column is missing or the arrays
     of knots are full; all arguments must then come back as they were left.
+    ``floats[2]`` tells how much further the penalty would have had to fall for each to enter.
     """
     p = len(diagonal)
     gradient, rate, entry, direction, work = floats[0], floats[1], floats[2], floats[3], floats[4]

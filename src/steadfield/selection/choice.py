@@ -25,7 +25,7 @@ class Tuning:
     features, narrow_path
         The features that the path uses, and the path of those alone: every target keeps one.
     pruned : bool
-        Whether a subset of the support at ``best`` scored better than every support on the path.
+        Whether a subset of the largest support scored better than every support on the path.
     score : float
         The score of ``solution``.
     threshold : float

@@ -146,11 +146,11 @@ def select(
     support = candidates.support(winner)
     if refit is None or not _is_lower(all_scores[winner], tuning.score):
         return tuning
-    solution = Solution(np.zeros(p), 0.0, True)
+    solution, last = Solution(np.zeros(p), 0.0, True), int(rows.max())
     if support.size:
-        solution = refit(support, path.alphas[rows[-1]])
+        solution = refit(support, path.alphas[last])
     return replace(
-        tuning, best=int(rows[-1]), solution=solution, score=float(all_scores[winner]), pruned=True
+        tuning, best=last, solution=solution, score=float(all_scores[winner]), pruned=True
     )
 
 

@@ -174,7 +174,7 @@ class Engine:
     def _admit_starts(self, working: WorkingSet, coef: Floats) -> bool:
         """Make the features of these starts members; False if they need too many together."""
         support = np.asarray(coef.any(axis=0))
-        size = np.count_nonzero(support)
+        size = int(support.sum())
         if len(coef) > 1 and 2 * size > _MOST_MEMBERS:
             return False
         if len(working) > max(0.75 * _MOST_MEMBERS, 2 * size):

@@ -15,8 +15,8 @@ from .penalty import as_alphas, as_start, as_weights, per_target
 from .results import TOLERANCE, Path, Solution
 
 # Of the largest useful penalty. Independent columns need the upper ones, correlated ones the rest.
-_FRACTIONS = np.array([1.0, 0.95, 0.85, 0.75, 0.62, 0.48, 0.32, 0.16, 0.05])
-_PATH_TOLERANCE = 1e-3
+_FRACTIONS = np.array([1.0, 0.95, 0.85, 0.72, 0.55, 0.35, 0.17, 0.05])
+_PATH_TOLERANCE = 3e-3
 
 
 def ped(
@@ -132,6 +132,8 @@ class ScaledColumns:
                 kept = self._thresholded(minimum, threshold)
                 if refit:
                     kept, _ = self._refit(target, alpha, kept, False, _PATH_TOLERANCE)
+                elif kept.any() and dual_norm(search.correlations[kept != 0])[0] <= alpha:
+                    kept[:] = 0.0  # as a refit would: these features entered only with the others
                 rows.append(kept)
                 gaps.append(minimum.gap)
             if alphas is None and minimum.misfit < _PATH_TOLERANCE:

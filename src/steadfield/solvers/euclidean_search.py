@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._types import Floats
+from .._types import Bools, Floats
 from .dual_newton import DualNewton, DualPoint, shrink
 
 # No other local minimum is lower than the one returned by more than this.
@@ -143,41 +143,41 @@ class Search:
             minimum = Minimum(
                 coef, misfit, misfit + alpha * _penalty(coef, None), gap, dual, point.pull, 0
             )
-            error, step, dual_step = self._newton_step(point, radius, parameters, t is None)
+            # At the optimum |dual| = 1, |shrunk| = radius, and threshold |shrunk|_1 = radius^2.
+            balance = radius / np.sqrt(threshold * np.abs(point.shrunk).sum())
+            moving = np.array([noise > 1.001 * _LEAST_NOISE or lengths[0] > 1, True, t is None])
+            errors = np.log([*lengths, balance]) * moving
+            error = np.abs(errors).max()
             if gap <= tolerance and (t is not None or error <= 10 * tolerance):
                 break
+            step, dual_step = self._newton_step(point, parameters, radius, errors, moving)
             accuracy = max(1e-3 * min(error, 0.3) ** 4, 1e-26)
         return replace(minimum, gap=max(minimum.gap, 0.0), steps=steps)
 
     def _newton_step(
-        self, point: DualPoint, radius: float, parameters: Floats, t_is_free: bool
-    ) -> tuple[float, Floats, Floats]:
-        """The error in the optimality conditions, a step in log-parameters, and the dual's."""
+        self, point: DualPoint, parameters: Floats, radius: float, errors: Floats, moving: Bools
+    ) -> tuple[Floats, Floats]:
+        """A step in the logarithms of the ``moving`` parameters, and the dual's response to it."""
         noise, softness, threshold = parameters
         dual, shrunk, signs = point.dual, point.shrunk, np.sign(point.shrunk)
         dual_squares, l1, squares = dual @ dual, signs @ shrunk, shrunk @ shrunk
-        # At the optimum |dual| = 1, |shrunk| = radius, and threshold |shrunk|_1 = radius^2.
-        errors = np.log([dual_squares, squares / radius**2, radius**2 / (threshold * l1)]) / 2
         directions = np.array([dual, point.fit, -self.newton.predict(signs)])
         responses = -point.solve(directions.T) * [noise, softness, softness * threshold]
         jacobian = directions @ responses / [[dual_squares], [squares], [2 * l1]]
         jacobian[1, 2] += 1 - threshold * l1 / squares
         jacobian[2, 2] += threshold * (signs @ signs) / (2 * l1) - 1.5
-
-        moving = np.array([noise > 1.001 * _LEAST_NOISE or errors[0] > 0, True, t_is_free])
-        errors *= moving
         jacobian = jacobian * (moving & moving[:, None]) - np.diag(1e-12 + ~moving)
-        step, error = np.linalg.solve(jacobian, -errors), np.abs(errors).max()
+        step = np.linalg.solve(jacobian, -errors)
         descent = np.expm1(2 * errors) * [
             noise,
             softness * radius**2,
             2 * softness * threshold * l1,
         ]
         if descent @ step < 0:  # the objective is not convex here
-            step = errors / np.sqrt(error)
+            step = errors / np.sqrt(np.abs(errors).max() or 1.0)
         step /= max(1.0, np.abs(step).max() / 2)
         step[0] = max(step[0], np.log(_LEAST_NOISE / noise))
-        return error, step, responses @ step
+        return step, responses @ step
 
 
 def _penalty(coef: Floats, t: float | None) -> float:

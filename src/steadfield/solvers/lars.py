@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from .._checks import as_count, as_floats, as_number
 from .._kernels.active_set import EXHAUSTED, FULL, RESUME, UNBOUNDED, trace
-from .._types import Floats
+from .._types import Floats, Ints
 from ..exceptions import InputError
 from .design import Design, Gram
 from .engine import Engine
@@ -90,7 +90,8 @@ def _trace(
     limit = p if max_active is None else as_count(max_active, "max_active", 0)
     free = np.flatnonzero(start)
     room = min(limit, gram.rank) + len(free) + 3
-    alphas, gaps, coef = np.zeros(2 * room), np.zeros(2 * room), np.zeros((2 * room, p))
+    knots = 5 * room  # pages that are never written cost nothing
+    alphas, gaps, coef = np.zeros(knots), np.zeros(knots), np.zeros((knots, p))
     alphas[0], coef[0] = max(largest, alpha_min), start
     factor, floats, ints = (
         np.empty((room, room)),
@@ -114,12 +115,26 @@ def _trace(
             if state != RESUME:
                 break
             if knot + 1 == len(alphas):
-                alphas, gaps, coef = (np.concatenate([a, 0 * a]) for a in (alphas, gaps, coef))
+                alphas, gaps, coef = map(_doubled, (alphas, gaps, coef))
             if size + 1 == len(factor):
                 factor = np.pad(factor, (0, len(factor)))
             if entering >= 0 and cache.slots[entering] < 0:
                 if cache.count[0] >= max(cache.budget, 2 * size):
                     cache.keep_only(ints[0, :size])
-                cache.add(gram, np.array([entering]))
+                cache.add(gram, _next_to_enter(gram, entering, floats[2, :p], cache.slots))
     gaps = gaps[: knot + 1]
     return Path(alphas[: knot + 1], coef[: knot + 1], gaps, gaps <= TOLERANCE, STOPS.get(state, ""))
+
+
+def _next_to_enter(gram: Gram, entering: int, distances: Floats, slots: Ints) -> Ints:
+    """A large design is slow to read, so one pass also makes the columns likely to come next."""
+    if not (isinstance(gram, Design) and gram.X.size > 2_000_000):
+        return np.array([entering])
+    missing = np.flatnonzero((slots < 0) & np.isfinite(distances))
+    return np.union1d(missing[np.argsort(distances[missing])[:24]], [entering])
+
+
+def _doubled(array: Floats) -> Floats:
+    longer = np.zeros((2 * len(array), *array.shape[1:]))
+    longer[: len(array)] = array
+    return longer

@@ -148,7 +148,7 @@ def _mismatch(
 
 
 def _polish(engine: Engine, y: Floats, alpha: float, noise: float, coef: Floats) -> float:
-    """Finish a fit that leaves next to no residual, in place, by orthogonal factors; returns its gap."""
+    """Finish a fit with next to no residual, in place, by orthogonal factors; returns its gap."""
     X, n, weights = engine.design.X, len(y), engine.weights
     active = coef.nonzero()[0]
     basis, triangle = np.linalg.qr(X[:, active])
@@ -164,7 +164,7 @@ def _polish(engine: Engine, y: Floats, alpha: float, noise: float, coef: Floats)
         dual = basis @ tilt + outside / level
         force = dual @ X / n if engine.positive else np.abs(dual @ X) / n
         bounds = alpha * weights + 1e-9 * engine.design.norms + np.finfo(float).tiny
-        return y @ dual / n / max(np.sqrt(dual @ dual / n), (force / bounds).max(), 1.0)
+        return float(y @ dual / n / max(np.sqrt(dual @ dual / n), (force / bounds).max(), 1.0))
 
     primal = np.linalg.norm(y - X @ coef) / np.sqrt(n) + alpha * weights @ np.abs(coef)
     return max(primal - max(dual_value(noise), dual_value(level or noise)), 0.0) / np.sqrt(

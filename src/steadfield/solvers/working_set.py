@@ -12,6 +12,7 @@ from .design import Design
 _SMALL_FEATURES, _SMALL_ENTRIES = 1024, 200_000
 # From this many residuals on, it pays to screen in single precision.
 _MANY = 6
+_SINGLE = 2.0**-24
 
 
 class WorkingSet:
@@ -79,24 +80,25 @@ class WorkingSet:
         lengths = np.sqrt(np.einsum("ij,ij->i", targets, targets) * n) + 1e-12 * sizes
         lengths[sizes == 0] = 1.0
         targets /= lengths[:, None]
-        if len(rows) >= _MANY:
-            cosines, roundings = targets.astype(np.float32) @ self._unit_single, n + 8
+        prices = weights / self._divisors
+        unit = prices.max() or 1.0
+        levels = np.minimum(n * l1 * unit / lengths, 1e30) * (1 - 8 * _SINGLE)
+        error = (n + 8) * _SINGLE
+        if len(rows) >= _MANY and levels.min() > 100 * error:
+            cosines = targets.astype(np.float32) @ self._unit_single
         else:
-            exact = np.array([residual @ self.X for residual in targets]) / self._divisors
-            cosines, roundings = exact.astype(np.float32), 8
+            cosines, error = (targets @ self.X / self._divisors).astype(np.float32), 0.0
         if self.correction is not None and self.correction.ndim == 2:
             pull = coef[np.ix_(rows, self.members)] @ self.correction[self.members]
             cosines += n * pull / lengths[:, None] / self._divisors
 
-        prices = weights / self._divisors
-        unit = prices.max() or 1.0
         # A gradient that is itself rounding error, as after an exact fit, calls for no feature.
-        margins = np.where(sizes > 0, roundings * 2.0**-24 - 1e-12 * sizes / lengths, -1.0)
+        margins = np.where(sizes > 0, error - 1e-12 * sizes / lengths, -1.0)
         barred = np.where(self.all_norms > 0, np.float32(0), np.float32(np.inf))
         barred[self.members] = np.inf
         scores, worst = np.full(p, -np.inf, np.float32), np.empty(len(rows), np.intp)
         find_violations(
-            cosines, np.minimum(n * l1 * unit / lengths, 1e30).astype(np.float32),
+            cosines, levels.astype(np.float32),
             margins.astype(np.float32), (prices / unit).astype(np.float32), barred, positive,
             scores, worst,
         )  # fmt: skip

@@ -1,0 +1,102 @@
+"""Tuning, the square-root lasso and PED
+
+Designs are Gaussian, or the lead field above with smooth data. Cross-validation gives every
+library the same five folds and 100 penalties, down to 0.001 of the largest. Ours is exact, and the
+peers keep their default tolerance of 1e-4, which favours them. The square-root lasso has the
+pivotal penalty, and skglm must match its objective to 1e-8. PED has no peer in Python.
+"""
+
+import warnings
+from functools import partial
+
+import celer
+import numpy as np
+import skglm
+from skglm.experimental import SqrtLasso
+from sklearn import linear_model
+from sklearn.model_selection import KFold
+
+import steadfield as sf
+from steadfield.solvers import ped, sqrt_lasso
+from steadfield.solvers.euclidean import ped_alpha_max
+
+from ..harness import DATA, measure
+from .lasso import lead_field, loosest_tolerance, quickest, recording, regression, riboflavin
+
+
+def skglm_cross_validation(X, y, alphas):
+    """Through its warm-started paths, which are quicker than its own search over a grid."""
+    losses = 0
+    for train, test in KFold(5).split(X):
+        X_mean, y_mean = X[train].mean(axis=0), y[train].mean()
+        centred = np.asfortranarray(X[train] - X_mean)
+        coef = skglm.Lasso(fit_intercept=False).path(centred, y[train] - y_mean, alphas)[1]
+        losses += np.mean(((X[test] - X_mean) @ coef + (y_mean - y[test])[:, None]) ** 2, axis=0)
+    return skglm.Lasso(alphas[np.argmin(losses)]).fit(X, y)
+
+
+def cross_validation(size, X, y, with_slow_peers=True):
+    ours = sf.Lasso("cv", cv=5)
+    alphas = ours.fit(X, y).tuning_.alphas
+    peers = {"scikit-learn": partial(linear_model.LassoCV(alphas=alphas, cv=5).fit, X, y)}
+    if with_slow_peers:
+        skglm_cross_validation(X, y, alphas[:3])  # compiles
+        peers["scikit-learn LARS"] = partial(linear_model.LassoLarsCV(cv=5).fit, X, y)
+        peers["celer"] = partial(celer.LassoCV(alphas=alphas, cv=5).fit, X, y)
+        peers["skglm"] = partial(skglm_cross_validation, X, y, alphas)
+    seconds = {name: quickest(peer, 0.5) for name, peer in peers.items()}
+    yield from measure(
+        "lasso, cross-validated", size, {"estimator": partial(ours.fit, X, y)}, seconds
+    )
+    yield from measure("lasso, EBIC_R", size, {"estimator": partial(sf.Lasso("ebic_r").fit, X, y)})
+
+
+def square_root(size, X, y):
+    n = len(y)
+    alpha = sf.SqrtLasso().fit(X, y).alpha_
+    by_columns = np.asfortranarray(X)
+
+    def objective(coef):
+        return (
+            np.linalg.norm(y - X @ coef) + n**0.5 * alpha * np.abs(coef).sum()
+        ) / np.linalg.norm(y)
+
+    def peer(tol):
+        return (
+            SqrtLasso(alpha * n**0.5, tol=1e4 * tol, fit_intercept=False).fit(by_columns, y).coef_
+        )
+
+    best = objective(sqrt_lasso(X, y, alpha).coef)
+    tol = loosest_tolerance("skglm", lambda tol: objective(peer(tol)) - best)
+    calls = {
+        "function": partial(sqrt_lasso, X, y, alpha),
+        "estimator": partial(sf.SqrtLasso(alpha, fit_intercept=False).fit, X, y),
+    }
+    yield from measure("square-root lasso", size, calls, {"skglm": partial(peer, tol)})
+
+
+def euclidean(size, X, y, fraction):
+    alpha = fraction * ped_alpha_max(X, y)
+    yield from measure(
+        f"PED at {fraction} of the largest penalty", size, {"function": partial(ped, X, y, alpha)}
+    )
+    yield from measure("PED, EBIC_R", size, {"estimator": partial(sf.PED().fit, X, y)})
+
+
+def rows():
+    warnings.simplefilter("ignore")  # peers warn at their default limits
+    usual = regression(100, 500)
+    yield from cross_validation("100 x 500", *usual)
+    if DATA.is_dir():
+        yield from cross_validation("riboflavin, 71 x 4088", *riboflavin())
+    yield from cross_validation("1000 x 5000", *regression(1000, 5000), with_slow_peers=False)
+    yield from square_root("100 x 500", *usual)
+    yield from square_root("1000 x 5000", *regression(1000, 5000))
+    yield from euclidean("100 x 500", *usual, 0.8)
+
+    X = lead_field()
+    Y, size = recording(X, 125, "smooth"), f"{len(X)} x {X.shape[1]} x 125"
+    for rule in "pivotal", "ebic_r":
+        calls = {"estimator": partial(sf.SqrtLasso(rule).fit, X, Y)}
+        yield from measure(f"square-root lasso, {rule}", size, calls)
+    yield from euclidean(size, X, Y, 0.5)
