@@ -11,6 +11,8 @@ noise level can be read from its own residual.
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
+from typing import Self
 
 import numpy as np
 
@@ -28,11 +30,10 @@ class Components:
     spectrum: Floats  # (rank,), K's eigenvalues, of mean 1
     gain: np.ndarray  # (orientations, locations, rank), single precision, depth-weighted
     scale: Floats  # (locations, orientations), the depth weights
-    data: Floats  # (components, rank)
-    courses: Floats  # (components, times), orthonormal
+    window: Floats  # (rank, times)
 
     @classmethod
-    def of(cls, problem: Problem) -> "Components":
+    def of(cls, problem: Problem) -> Self:
         space = problem.sources
         scale = problem.column_scale().reshape(-1, space.n_orient)
         blocks = problem.gain.reshape(problem.rank, *scale.shape)
@@ -41,18 +42,25 @@ class Components:
         spectrum, axes = np.linalg.eigh(sample.T @ sample)
         spectrum = spectrum.clip(0) / spectrum.mean()
         gain = gain @ axes.astype(np.float32)
+        return cls(axes.T @ problem.whitener, spectrum, gain, scale, axes.T @ problem.data)
 
-        window = axes.T @ problem.data
-        courses = _leading_courses(window, min(_MOST_COMPONENTS, -(-problem.rank // 4)))
-        data = courses @ window.T
-        # Keep those that resemble some dipole more than chance allows, and always the first.
-        likeness = np.sum((gain @ data.T.astype(np.float32)) ** 2, axis=0).max(axis=0)
-        chance = np.log(len(scale)) + 2
+    @cached_property
+    def courses(self) -> Floats:
+        """Orthonormal time courses (components, times) of the leading dipole-like components."""
+        rank = len(self.window)
+        courses = _leading_courses(self.window, min(_MOST_COMPONENTS, ceil(rank / 4)))
+        data = courses @ self.window.T
+        likeness = np.sum((self.gain @ data.T.astype(np.float32)) ** 2, axis=0).max(axis=0)
+        chance = min(np.log(len(self.scale)) + 2, rank / 8) / rank
         power = np.sum(data**2, axis=1)
-        kept = problem.rank * likeness > min(chance, problem.rank / 8) * power
-        kept &= power > _PRECISION**2 * power[0]
+        kept = (likeness > chance * power) & (power > _PRECISION**2 * power[0])
         kept[0] = True
-        return cls(axes.T @ problem.whitener, spectrum, gain, scale, data[kept], courses[kept])
+        return courses[kept]
+
+    @cached_property
+    def data(self) -> Floats:
+        """The components, (components, rank)."""
+        return self.courses @ self.window.T
 
     @cached_property
     def power(self) -> Floats:

@@ -14,7 +14,8 @@ from ..._types import Floats
 from ..field_model import Patch
 from .posterior import ROAM, Levels, Model, Point, State
 
-_SOURCE_COST = 4.0  # prior log odds against each further source
+_SOURCE_COST = 3.0  # prior log odds against each further source
+_LUMP_COST = 5.0  # further, for each component whose noise is mostly diffuse
 _SETTLED = 0.1  # change in log evidence
 _HIGHEST_GAIN = 0.3
 _POSE_TRUST = 4.0  # the stated pose error counts as this many observations of it
@@ -163,4 +164,7 @@ def _log_evidence(point: Point, root: Floats) -> float:
     places = np.maximum(len(space.positions) * np.where(roaming, cells, 1.0), 1.0)
     variance = point.state.levels.pose**2
     surprise = _POSE_TRUST / 2 * (np.log(variance) + 1 / variance - 1)
-    return likelihood - np.log(places).sum() + lgamma(count + 1) - _SOURCE_COST * count - surprise
+    # Real background activity is lumpy, and each component of it offers some dipole a good match.
+    levels = point.state.levels
+    cost = _SOURCE_COST + _LUMP_COST * np.sum((levels.diffuse / (levels.diffuse + levels.white)) ** 2)
+    return likelihood - np.log(places).sum() + lgamma(count + 1) - cost * count - surprise

@@ -47,7 +47,7 @@ def _time_courses(point: Point) -> Floats:
     components = point.model.components
     shape = point.axes.shape[:2]
     fitted = point.moments.T @ components.courses
-    window = components.whitener @ point.model.fields.problem.measured.data
+    window = components.window
     rest = window - components.data.T @ components.courses
     # The rest may move a source only in the directions that the components showed.
     moments = point.moments.T.reshape(*shape, -1)
