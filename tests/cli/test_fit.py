@@ -34,7 +34,12 @@ def test_replicates_categories_and_outputs(fit, frame, tmp_path):
     table = pd.read_csv(tmp_path / "out" / "coefficients.csv", index_col=0)
     assert done.status == 0
     assert list(table.index) == ["(intercept)", "age", "group=a", "bp"]
-    assert ((table.lower < [0, -1, 3, 2]) & (table.upper > [0, -1, 3, 2])).all()
+    X = frame[["age", "spare"]].assign(a=frame.group == "a")
+    mean, error = sf.AdditiveError.average_replicates(
+        [X.assign(bp=frame[b]) for b in ("bp1", "bp2")]
+    )
+    expected = sf.SparseRegression(error).fit(mean, frame.y).table()
+    np.testing.assert_allclose(table[expected.columns], expected)
     assert table.uncorrected.bp < table.lower.bp
     assert {path.stem for path in (tmp_path / "out").glob("*.png")} == {
         "coefficients",

@@ -105,7 +105,7 @@ def _replicate_groups(table: Table, options: Sequence[str]) -> dict[str, list[st
 
 
 def _predictors(table: Table, names: list[str]) -> pd.DataFrame:
-    """Columns of numbers, then an indicator for each category but the commonest of a text column."""
+    """Columns of numbers, then indicators for text columns, against their commonest category."""
     with_numbers = set(table.numeric_names())
     numeric = [name for name in names if name in with_numbers]
     parts = [pd.DataFrame(table.numbers(numeric, allow_missing=True), columns=numeric)]

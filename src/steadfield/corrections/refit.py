@@ -106,7 +106,7 @@ class CorrectedLeastSquares:
         return float(self._y_mean - self.mean @ coef)
 
     def estimate(self, kappa: float, *, leverage: bool = True, ratio: bool = False) -> Estimate:
-        """The coefficients with sandwich errors: HC3, or HC1 without ``leverage``.
+        """The coefficients with sandwich errors: HC2 or HC3, or HC1 without ``leverage``.
 
         With ``ratio``, ``Su`` is relative to the noise variance, which ``kappa`` estimates.
         """
@@ -119,7 +119,9 @@ class CorrectedLeastSquares:
             # A row that is fitted exactly shows nothing of its noise, so assume the usual.
             exact = free < 1e-8
             residual = np.where(exact, np.sqrt(variance), residual)
-            weight = 1 / np.where(exact, 1.0, free)
+            # Additive error evens out the residuals' variances, and HC3 then covers too often.
+            additive = self.moments.relative is None and self._error.any()
+            weight = np.where(exact, 1.0, free) ** (-0.5 if additive else -1.0)
         products = kappa * self.n / rows * self.moments.row_products(coef)
         explained = float(coef @ as_matrix(self.moments.covariance) @ coef)
         noise = variance / (1 + explained) if ratio else max(variance - explained, 0.0)
