@@ -1,7 +1,7 @@
 """One call for every imaging method."""
 
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import mne
 from mne.bem import ConductorModel
@@ -16,7 +16,7 @@ from .methods.trials import Trials
 from .problem import Problem
 from .result import Result
 
-Recording = mne.Evoked | mne.BaseEpochs
+Recording: TypeAlias = mne.Evoked | mne.BaseEpochs
 
 
 def localize(

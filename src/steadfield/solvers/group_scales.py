@@ -11,7 +11,7 @@ method on ``f`` is untroubled by nearly parallel columns, and sees ``Y`` only th
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, cho_solve, lapack, qr
+from scipy.linalg import blas, cho_solve, cholesky, lapack, qr
 
 from .._kernels.nonnegative_qp import descend_nonnegative
 from .._types import Bools, Floats, Ints
@@ -62,7 +62,7 @@ class Blocks:
         scaled = self.rows[active] * np.sqrt(variances[active, None])
         matrix = scaled.T @ scaled
         matrix.flat[:: len(matrix) + 1] += 1
-        return np.linalg.cholesky(matrix)
+        return cholesky(matrix, lower=True, check_finite=False)
 
     def coefficients(self, scales: Floats, targets: Floats) -> Floats:
         """``B``: a ridge regression, by the smaller of its two systems."""
@@ -75,7 +75,7 @@ class Blocks:
 
 def whiten(factor: Floats, rows: Floats) -> Floats:
     """Apply the inverse of a lower Cholesky factor to each row."""
-    return blas.dtrsm(1.0, factor.T, rows.T, trans_a=True).T
+    return blas.dtrsm(1.0, factor, rows.T, lower=True).T
 
 
 def relative_gap(
@@ -92,7 +92,7 @@ def relative_gap(
     objective = squares / 2 + thresholds @ norms
     shrink = 1 / np.max(slopes / thresholds, initial=1.0)
     gap = (1 - shrink) ** 2 * squares / 2 + (thresholds - shrink * slopes) @ norms
-    return max(gap / objective, 0.0) if objective else 0.0
+    return max(float(gap / objective), 0.0) if objective else 0.0
 
 
 def minimise_scales(
@@ -120,11 +120,11 @@ def _newton(
     def evaluate(scales: Floats) -> tuple[float, Floats, Floats]:
         factor = blocks.factor(scales)
         white = whiten(factor, targets.T)
-        return (np.vdot(white, white) + thresholds**2 @ scales) / 2, factor, white
+        return float(np.sum(white**2) + thresholds**2 @ scales) / 2, factor, white
 
     value, factor, white = evaluate(scales)
     for steps in range(max_steps + 1):
-        residual = blas.dtrsm(1.0, factor.T, white.T)
+        residual = blas.dtrsm(1.0, factor, white.T, lower=True, trans_a=True)
         correlations = blocks.rows @ residual
         scores = group_norms(correlations, sizes)
         misfit = np.sum(residual**2) + outside
@@ -134,7 +134,7 @@ def _newton(
         proposal = _propose(blocks, scales, factor, correlations, slopes)
         promised = (thresholds**2 - slopes**2) @ (scales - proposal) / 2
         # Rounding error in f grows with M, and near the optimum it hides the decrease.
-        ceiling = value * (1 + 1e-14 * np.vdot(factor, factor))
+        ceiling = value * (1 + 1e-14 * np.sum(factor**2))
         for length in 0.5 ** np.arange(30):
             trial = (1 - length) * scales + length * proposal
             outcome = evaluate(trial)

@@ -132,21 +132,7 @@ def explained_field(problem: Problem, locations: Ints, directions: Floats) -> Fl
 
 def active_locations(coef: Floats, problem: Problem) -> Ints:
     """The locations that have a current at any time."""
-    return np.flatnonzero(by_location(coef.any(axis=1), problem).any(axis=1))
-
-
-def pooled(result: Result) -> Result:
-    """Give each peak of a sparse map the currents around it, which are one source off the grid."""
-    if not len(result.positions):
-        return result
-    places = result.problem.sources.positions[result.locations]
-    distances = np.linalg.norm(result.positions[:, None] - places, axis=2)
-    members = (np.arange(len(distances))[:, None] == distances.argmin(axis=0)) & (
-        distances <= _CLUSTER
-    )
-    moments = np.tensordot(members, result.currents, 1)
-    order = np.argsort(-np.sum(moments**2, axis=(1, 2)), kind="stable")
-    return replace(result, positions=result.positions[order], moments=moments[order])
+    return np.flatnonzero(by_location(np.any(coef, axis=1), problem).any(axis=1))
 
 
 def peaks_of(problem: Problem, sizes: Floats) -> Ints:
@@ -154,3 +140,35 @@ def peaks_of(problem: Problem, sizes: Floats) -> Ints:
     coef = np.zeros((problem.lead_field.shape[1], 1))
     by_location(coef, problem)[:, 0, 0] = sizes
     return problem.sources.tree.query(Result.from_map(problem, "", coef).positions)[1]
+
+
+def sparse_result(problem: Problem, name: str, coef: Floats, **details: Any) -> Result:
+    """Report a sparse map by its peaks, each with the currents around it.
+
+    Those are one source, which lies off the grid. Peaks are judged by their field and not their
+    current, which would be largest wherever the sensors see least.
+    """
+    active = active_locations(coef, problem)
+    fields, blocks = (
+        by_location(problem.gain.T, problem)[active],
+        by_location(coef, problem)[active],
+    )
+    sizes = np.zeros((len(problem.sources.positions), 1))
+    sizes[active, 0] = np.sqrt(
+        np.abs(np.sum(fields @ fields.mT * (blocks @ blocks.mT), axis=(1, 2)))
+    )
+    result = replace(Result.from_map(problem, name, coef, sizes, **details), statistic=None)
+    if not len(result.positions):
+        return result
+    places = problem.sources.positions[result.locations]
+    distances = np.linalg.norm(result.positions[:, None] - places, axis=2)
+    members = (distances == distances.min(axis=0)) & (distances <= _CLUSTER)
+    shares = members / np.maximum(members.sum(axis=0), 1)
+    strengths = shares * sizes[result.locations, 0]
+    # A cluster's highest location is a matter of chance, and the one at its centre is not.
+    centres = strengths @ places / strengths.sum(axis=1, keepdims=True)
+    offsets = np.linalg.norm(centres[:, None] - places, axis=2)
+    positions = places[np.where(members, offsets, np.inf).argmin(axis=1)]
+    order = np.argsort(-strengths.sum(axis=1), kind="stable")
+    moments = np.tensordot(shares[order], result.currents, 1)
+    return replace(result, positions=positions[order], moments=moments)

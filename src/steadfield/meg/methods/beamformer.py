@@ -55,8 +55,10 @@ class Beamformer(Method):
 
     Parameters
     ----------
-    reg : float
-        Added to the diagonal of the whitened ``C``, as a share of its mean, as in MNE.
+    reg : float or "auto"
+        Added to the diagonal of the whitened ``C``, as a share of its mean, as in MNE. The default
+        is MNE's 0.05, or 1% of the largest eigenvalue if that is more: with less, a strong source
+        between grid points cancels itself.
     statistic : str, optional
         What ``stc`` shows: ``"normalized"``, the output over its standard error; ``"unit_gain"``;
         ``"pseudo_z"``; or ``"pseudo_t"``. The default is the first, or the last with ``control``.
@@ -69,13 +71,16 @@ class Beamformer(Method):
     name: ClassVar[str] = "beamformer"
     needs_trials: ClassVar[bool] = True
 
-    reg: float = 0.05
+    reg: float | str = "auto"
     statistic: str | None = None
     control: tuple[float, float] | None = None
     cutoff: float = 0.01
 
     def __post_init__(self) -> None:
-        as_number(self.reg, "reg")
+        if isinstance(self.reg, str):
+            as_choice(self.reg, "reg, if not a number,", ["auto"])
+        else:
+            as_number(self.reg, "reg")
         as_number(self.cutoff, "cutoff", 0, 0.99)
         if self.control is not None and as_floats(self.control, "control", 1).shape != (2,):
             raise InputError("control must be (start, stop), in seconds.")
@@ -94,7 +99,7 @@ class Beamformer(Method):
             # One filter for both windows, so that their difference is of power and not of weights.
             control, more = trials.window_covariance(problem, *self.control)
             covariance = (count * active + more * control) / (count + more)
-        inverse = self._inverse(covariance, problem)
+        inverse, reg = self._inverse(covariance, problem)
         allowed = problem.sources.orientation_scale > 0
         weights, directions = _filters(problem.gain, allowed, inverse, self.cutoff)
         noise = np.einsum("li,li->l", weights, weights)
@@ -112,7 +117,7 @@ class Beamformer(Method):
         if ranking is None:
             # Induced activity shows only in the trials' power, a weak response only in the average.
             evoked = np.einsum("li,li->l", weights @ (problem.data @ problem.data.T), weights)
-            excess = pseudo_z + evoked / (noise * len(problem.times)) - 2
+            excess = _standardised(pseudo_z) + _standardised(evoked / noise)
             ranking = np.sqrt(np.maximum(excess, 1e-6 * pseudo_z))
         peaks = peaks_of(problem, ranking)
 
@@ -131,7 +136,7 @@ class Beamformer(Method):
                 self.name,
                 coef,
                 ranking[:, None],
-                settings=asdict(self) | {"statistic": self._shown},
+                settings=asdict(self) | {"reg": reg, "statistic": self._shown},
                 pseudo_z=pseudo_z[seen],
                 pseudo_t=None if pseudo_t is None else pseudo_t[seen],
                 standard_errors=errors[seen],
@@ -142,14 +147,18 @@ class Beamformer(Method):
 
         return Fit(problem, coef, report, refit, selected=np.sort(peaks))
 
-    def _inverse(self, covariance: Floats, problem: Problem) -> Floats:
+    def _inverse(self, covariance: Floats, problem: Problem) -> tuple[Floats, float]:
         values, vectors = np.linalg.eigh(covariance)
-        values = values + self.reg * values.sum() / len(problem.kinds)
+        mean = values.sum() / len(problem.kinds)
+        if not mean > 0:
+            raise InputError("The data covariance is zero; compute it from the trials.")
+        reg = max(0.05, 0.01 * values[-1] / mean) if isinstance(self.reg, str) else self.reg
+        values = values + reg * mean
         if values[0] <= 1e-12 * values[-1]:
             raise InputError(
                 "The data covariance is singular; use more samples, or a reg above zero."
             )
-        return (vectors / values) @ vectors.T
+        return (vectors / values) @ vectors.T, float(reg)
 
 
 def _filters(gain: Floats, allowed: Bools, inverse: Floats, cutoff: float) -> tuple[Floats, Floats]:
@@ -170,6 +179,12 @@ def _filters(gain: Floats, allowed: Bools, inverse: Floats, cutoff: float) -> tu
     weights = (directions[:, None] @ filtered)[:, 0]
     response = np.einsum("li,li->l", weights, (directions[:, None] @ fields)[:, 0])
     return weights / np.where(response == 0, np.inf, response)[:, None], directions
+
+
+def _standardised(power: Floats) -> Floats:
+    """In median absolute deviations, which most locations, being idle, decide."""
+    centred = power - np.median(power)
+    return centred / (np.median(np.abs(centred)) or 1.0)
 
 
 def _moments(weights: Floats, directions: Floats, data: Floats) -> Floats:

@@ -10,10 +10,11 @@ from ..._types import Floats
 from ...covariance_matching import com_lasso
 from ..problem import Problem
 from ..result import Result
-from .base import Fit, Method, by_location, explained_field, gain_in, visible_axes
+from .base import Fit, Method, by_location, explained_field, gain_in, sparse_result, visible_axes
 from .trials import Trials
 
 _WEAKEST_AXIS = 0.2  # of a location's strongest field
+_POOR_FIT = 1.5
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,10 @@ class ComLasso(Method):
             remark = "Moments are root mean squares over trials."
             if not len(fields):
                 remark = "No location's power stands out from the noise, so no source was found."
+            if found.misfit > _POOR_FIT:
+                remark += f" A few uncorrelated dipoles fit poorly (misfit {found.misfit:.1f})."
             settings = {"snapshots": float(snapshots), "misfit": found.misfit}
-            result = Result.from_map(problem, self.name, coef, settings=settings, remarks=(remark,))
+            result = sparse_result(problem, self.name, coef, settings=settings, remarks=(remark,))
             return replace(result, sensor_field=explained_field(problem, found.support, directions))
 
         return Fit(problem, coef, report)

@@ -55,7 +55,9 @@ class StatedGain:
         error.moments(np.zeros((1, gain.shape[1])))  # refuses a model of another size
         rows = {name: row for row, name in enumerate(forward["sol"]["row_names"])}
         columns = np.arange(gain.shape[1]).reshape(forward["nsource"], -1)[locations]
-        values = gain[np.ix_([rows[names[row]] for row in order], columns.ravel())].astype(float)
+        values = gain[np.array([[rows[names[row]]] for row in order]), columns.ravel()].astype(
+            float
+        )
         turns = forward["source_nn"][columns] @ problem.sources.orientations[locations].mT
         return cls(values, error.take(columns.ravel()), problem.whitener[:, order], turns)
 

@@ -105,6 +105,8 @@ class DSPM(MinimumNorm):
     name: ClassVar[str] = "dspm"
     corrections: ClassVar[tuple[str, ...]] = ("simex",)
 
+    # Lighter regularisation, such as GCV's, pulls this map's peak some 30 mm inwards.
+    lambda2: float | str = 15.0
     depth: float = 0.0  # the normalisation already favours depth
 
     def _noise_weights(self, values: Floats, ridge: float) -> Floats:

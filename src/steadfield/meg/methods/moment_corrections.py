@@ -101,7 +101,7 @@ class ConditionalScore(MomentCorrection):
         coef = np.zeros(naive.solution.T.shape)
         for samples in shared.values():
             support = np.flatnonzero(naive.solution[:, samples[0]])
-            block = np.ix_(samples, support)
+            block = np.ix_(np.array(samples), support)
             fields, targets, first = gain[:, support], data.T[samples], naive.solution.T[block]
             # The ridge is a Gaussian prior with each location as wide as the sparse fit found it.
             owner = np.unique(support // naive.basis.shape[1], return_inverse=True)[1]

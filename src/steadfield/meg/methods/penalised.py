@@ -7,11 +7,13 @@ from ..._checks import as_choice, as_number
 from ..._types import Floats
 from ..problem import Problem
 from ..result import Result
-from .base import Method, pooled
+from .base import Method, sparse_result
 
 FALSE_ALARM = 0.05
 # Of the largest useful penalty. What a smaller one adds is the grid's misfit, and no source.
 LOWEST_PENALTY = 0.03
+# By depth weighting. Silent locations, raised further, mimic any two distant sources.
+_MOST_RAISED = 10.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Penalised(Method):
         """The problem to solve, and the scale of its columns."""
         if isinstance(self.penalty, str):  # set by the noise, so the covariance must be right
             problem = problem.recalibrated()
-        return problem, problem.column_scale(self.depth)
+        return problem, problem.column_scale(self.depth, _MOST_RAISED)
 
     def _reporter(self, problem: Problem, fraction: float) -> Callable[[Floats], Result]:
         settings = asdict(self) | {"penalty": float(fraction)}
@@ -44,7 +46,6 @@ class Penalised(Method):
 
         def report(coef: Floats) -> Result:
             remarks = () if coef.any() else (f"No location {reason}, so no source was found.",)
-            result = Result.from_map(problem, self.name, coef, settings=settings, remarks=remarks)
-            return pooled(result)
+            return sparse_result(problem, self.name, coef, settings=settings, remarks=remarks)
 
         return report

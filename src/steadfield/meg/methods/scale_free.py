@@ -67,8 +67,8 @@ class PED(SqrtLasso):
         residuals = data[:, fitted] - gain @ coef[fitted].T
         for time, likeness in zip(fitted, _likeness(gain, residuals), strict=True):
             kept = np.flatnonzero((likeness >= self.screen * penalty) | (coef[time] != 0))
-            options = {"weights": np.ones(len(kept)), "threshold": self.threshold}
-            coef[time, kept] = ped(gain[:, kept], data[:, time], penalty, **options).coef
+            fields, y, ones = gain[:, kept], data[:, time], np.ones(len(kept))
+            coef[time, kept] = ped(fields, y, penalty, threshold=self.threshold, weights=ones).coef
         return coef
 
 
