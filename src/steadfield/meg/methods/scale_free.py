@@ -62,12 +62,18 @@ class PED(SqrtLasso):
         as_number(self.threshold, "threshold")
 
     def _solve(self, gain: Floats, data: Floats, penalty: float, start: Floats | None) -> Floats:
-        coef = super()._solve(gain, data, penalty, None)
-        fitted = np.flatnonzero(coef.any(axis=1) | (self.screen == 0))
-        residuals = data[:, fitted] - gain @ coef[fitted].T
-        for time, likeness in zip(fitted, _likeness(gain, residuals), strict=True):
-            kept = np.flatnonzero((likeness >= self.screen * penalty) | (coef[time] != 0))
-            fields, y, ones = gain[:, kept], data[:, time], np.ones(len(kept))
+        if self.screen == 0:
+            screened = np.ones((data.shape[1], gain.shape[1]), bool)
+        elif start is not None:  # a refit holds the screen, as it does the penalty
+            screened = start != 0
+        else:
+            first = super()._solve(gain, data, penalty, None)
+            close = _likeness(gain, data - gain @ first.T) >= self.screen * penalty
+            screened = (first != 0) | (close & first.any(axis=1, keepdims=True))
+        coef = np.zeros(screened.shape)
+        for time in np.flatnonzero(screened.any(axis=1)):
+            kept = screened[time]
+            fields, y, ones = gain[:, kept], data[:, time], np.ones(kept.sum())
             coef[time, kept] = ped(fields, y, penalty, threshold=self.threshold, weights=ones).coef
         return coef
 
