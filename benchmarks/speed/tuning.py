@@ -24,15 +24,22 @@ from ..harness import DATA, measure
 from .lasso import lead_field, loosest_tolerance, quickest, recording, regression, riboflavin
 
 
-def skglm_cross_validation(X, y, alphas):
-    """Through its warm-started paths, which are quicker than its own search over a grid."""
+def celer_path(X, y, alphas):
+    return celer.celer_path(X, y, "lasso", alphas=alphas, tol=1e-4)[1]
+
+
+def skglm_path(X, y, alphas):
+    return skglm.Lasso(fit_intercept=False).path(X, y, alphas)[1]
+
+
+def by_paths(path, X, y, alphas):
+    """Cross-validate a peer through its warm-started paths, its quickest way."""
     losses = 0
     for train, test in KFold(5).split(X):
         X_mean, y_mean = X[train].mean(axis=0), y[train].mean()
-        centred = np.asfortranarray(X[train] - X_mean)
-        coef = skglm.Lasso(fit_intercept=False).path(centred, y[train] - y_mean, alphas)[1]
+        coef = path(np.asfortranarray(X[train] - X_mean), y[train] - y_mean, alphas)
         losses += np.mean(((X[test] - X_mean) @ coef + (y_mean - y[test])[:, None]) ** 2, axis=0)
-    return skglm.Lasso(alphas[np.argmin(losses)]).fit(X, y)
+    return path(np.asfortranarray(X - X.mean(axis=0)), y - y.mean(), alphas[[np.argmin(losses)]])
 
 
 def cross_validation(size, X, y, with_slow_peers=True):
@@ -40,10 +47,10 @@ def cross_validation(size, X, y, with_slow_peers=True):
     alphas = ours.fit(X, y).tuning_.alphas
     peers = {"scikit-learn": partial(linear_model.LassoCV(alphas=alphas, cv=5).fit, X, y)}
     if with_slow_peers:
-        skglm_cross_validation(X, y, alphas[:3])  # compiles
+        by_paths(skglm_path, X, y, alphas[:3])  # compiles
         peers["scikit-learn LARS"] = partial(linear_model.LassoLarsCV(cv=5).fit, X, y)
-        peers["celer"] = partial(celer.LassoCV(alphas=alphas, cv=5).fit, X, y)
-        peers["skglm"] = partial(skglm_cross_validation, X, y, alphas)
+        peers["celer"] = partial(by_paths, celer_path, X, y, alphas)
+        peers["skglm"] = partial(by_paths, skglm_path, X, y, alphas)
     seconds = {name: quickest(peer, 0.5) for name, peer in peers.items()}
     yield from measure(
         "lasso, cross-validated", size, {"estimator": partial(ours.fit, X, y)}, seconds

@@ -83,14 +83,12 @@ class Tuning:
         coef, chosen = self.narrow_path.coef, self.solution.support[self.features]
         if coef.ndim == 3:
             coef = np.linalg.norm(coef, axis=1)
-        above.plot(self.alphas, coef[:, ~chosen], color="0.8", linewidth=0.8)
-        lines = above.plot(self.alphas, coef[:, chosen])
-        strongest = np.argsort(-np.abs(coef[self.best, chosen]))[:8]
-        features = self.features[chosen][strongest]
+        strongest = np.argsort(-np.abs(coef[self.best] * chosen))[: min(8, chosen.sum())]
+        above.plot(self.alphas, coef[:, ~chosen], color="0.85", linewidth=0.8)
+        above.plot(self.alphas, coef[:, chosen], color="0.55", linewidth=0.8)
+        lines, features = above.plot(self.alphas, coef[:, strongest]), self.features[strongest]
         names = features if feature_names is None else np.asarray(feature_names)[features]
-        legend = figure.legend(
-            [lines[i] for i in strongest], map(str, names), loc="outside right upper"
-        )
+        legend = figure.legend(lines, map(str, names), loc="outside right upper")
         legend.set_visible(len(names) > 0)
         for text in legend.get_texts():
             text.set_parse_math(False)

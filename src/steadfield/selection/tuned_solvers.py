@@ -16,7 +16,6 @@ from ..solvers.euclidean import ScaledColumns, ped
 from ..solvers.lasso_family import elastic_net, elastic_net_path, lars_path
 from ..solvers.penalty import as_weights
 from ..solvers.results import Path, Solution
-from ..solvers.square_root import sqrt_lasso_path
 from .choice import Tuning
 from .pruning import largest_support
 from .tuning import RULES, cross_validate, select, warn_if_capped
@@ -89,16 +88,22 @@ def tune_sqrt_lasso(
     fit_intercept: bool = False,
     prune: bool = True,
 ) -> list[Tuning]:
-    """Tune `sqrt_lasso` for each target."""
-    rule, design = as_choice(rule, _ALPHA, RULES), Design(X)
-    X, Y = design.X, design.targets(y)[0].T
-    options: dict[str, Any] = {"weights": weights, "positive": positive}
-    if rule == "cv":
-        fits = [partial(sqrt_lasso_path, **options)] * Y.shape[1]
-        return cross_validate(fits, X, Y, cv=cv, fit_intercept=fit_intercept, prepare=Design)
+    """Tune `sqrt_lasso` for each target.
 
-    # It has the lasso's path, with each penalty divided by the size of the residual.
-    tunings = tune_elastic_net(X, Y, rule, fit_intercept=fit_intercept, prune=prune, **options)
+    It has the lasso's path, with each penalty divided by the size of the residual.
+    """
+    design = Design(X)
+    X, Y = design.X, design.targets(y)[0].T
+    tunings = tune_elastic_net(
+        X,
+        Y,
+        rule,
+        weights=weights,
+        positive=positive,
+        cv=cv,
+        fit_intercept=fit_intercept,
+        prune=prune,
+    )
     return [
         _with_root_penalties(tuning, X, target) for tuning, target in zip(tunings, Y.T, strict=True)
     ]

@@ -155,13 +155,15 @@ def select(
 
 
 def warn_if_capped(tunings: Sequence[Tuning], X: Floats, fit_intercept: bool) -> None:
-    """Warn once if a criterion chose the largest support that it was allowed to."""
+    """Warn once if a criterion chose nearly the largest support that it was allowed to."""
     limit = largest_support(len(X) - fit_intercept, X.shape[1])
-    capped = sum(np.atleast_2d(t.solution.coef != 0).sum(axis=1).max() >= limit for t in tunings)
+    capped = sum(
+        np.atleast_2d(t.solution.coef != 0).sum(axis=1).max() >= 0.8 * limit for t in tunings
+    )
     if capped and 0 < limit < X.shape[1]:
         warnings.warn(
-            f"{tunings[0].rule} chose {limit} features, the most that it can judge from {len(X)} "
-            f"samples, in {capped} of {len(tunings)} fits. Use 'ebic_r' if it overfits, or 'cv' "
+            f"{tunings[0].rule} chose close to {limit} features, the most that it can judge from "
+            f"{len(X)} samples, in {capped} of {len(tunings)} fits. Use 'ebic_r' if it overfits, or 'cv' "
             "if so many features matter.",
             SteadfieldWarning,
             stacklevel=3,

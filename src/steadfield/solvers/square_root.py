@@ -5,12 +5,11 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_floats
 from .._types import Floats, Ints
 from .design import Design, uncorrected
 from .engine import Engine
-from .penalty import as_grid, as_start, as_weights, per_target
-from .results import TOLERANCE, Path, Solution
+from .penalty import as_start, as_weights, per_target
+from .results import TOLERANCE, Solution
 
 # Of the target's size. Below it the Gram matrix no longer resolves the residual.
 _LEAST_NOISE = 5e-9
@@ -63,34 +62,10 @@ def sqrt_lasso(
     return solution
 
 
-def sqrt_lasso_path(
-    X: ArrayLike | Design,
-    y: ArrayLike,
-    alphas: int | ArrayLike | None = None,
-    *,
-    weights: ArrayLike | None = None,
-    positive: bool = False,
-) -> Path:
-    """Solve `sqrt_lasso` for one target at the penalties ``alphas``, or at that many (50)."""
-    engine = Engine(uncorrected(X), as_floats(y, "y", 1), weights, positive)
-    n, p = engine.design.X.shape
-    noise = _residual_size(engine, np.zeros(1, np.intp), engine.unpenalised())[0]
-    grid = as_grid(
-        50 if alphas is None else alphas,
-        engine.largest_l1()[0] / (noise or 1.0),
-        0.05 if p > n else 1e-3,
-    )
-    coef, gap, _ = _solve(engine, np.zeros(len(grid), np.intp), grid, None)
-    return Path(grid, coef, gap, gap <= TOLERANCE)
-
-
 def _residual_size(engine: Engine, which: Ints, coef: Floats) -> Floats:
-    return np.sqrt(np.mean(_residuals(engine, which, coef) ** 2, axis=1))
-
-
-def _residuals(engine: Engine, which: Ints, coef: Floats) -> Floats:
     used = np.flatnonzero(coef.any(axis=0))
-    return engine.targets[which] - coef[:, used] @ engine.design.X[:, used].T
+    residuals = engine.targets[which] - coef[:, used] @ engine.design.X[:, used].T
+    return np.sqrt(np.einsum("ij,ij->i", residuals, residuals) / engine.design.n_samples)
 
 
 def _solve(
