@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._files import output_folder
 from ..._parallel import run_tasks
-from ..._progress import logger
+from ..._progress import logger, quiet
 from ...exceptions import InputError
 from ..privacy import RevealingError, condition_name
 from ..source_table import COLUMNS, source_table
@@ -72,7 +72,8 @@ def _run(member: Member, choice: Choice, folder: Path) -> Outcome:
         if member.fault:
             raise InputError(member.fault)
         # Earlier results were refused at the start, and a cluster may run a task twice.
-        result = localize_job(member.job, choice, folder / member.folder, overwrite=True)
+        with quiet():
+            result = localize_job(member.job, choice, folder / member.folder, overwrite=True)
     except Exception as error:  # whatever went wrong, the other recordings go on
         problem = f"{type(error).__name__}; run this recording alone to see more."
         if isinstance(error, InputError):
