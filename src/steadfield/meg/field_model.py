@@ -39,6 +39,7 @@ class Patch:
     centre: Floats
     location: int  # the nearest of the forward model's
     coefficients: Floats  # (monomials, 3 x channels)
+    offset: Floats | float = 0.0  # (3, channels), what an exact calculation adds
 
 
 class FieldModel:
@@ -84,6 +85,8 @@ class FieldModel:
         slopes = self._mapped(remainder[0])
         fields[0] += np.tensordot(pose, slopes, 1)
         fields[4:] += slopes
+        for field, patch in zip(fields[0], patches, strict=True):
+            field += patch.offset
         return fields
 
     def roughness(self, patches: list[Patch]) -> float:
@@ -124,12 +127,7 @@ class FieldModel:
         exact += scale * self._exact(positions, pose, bem)
         # A source that has strayed outside the conductor keeps its interpolated field.
         offsets = np.nan_to_num(exact - self.fields(patches, positions, pose)[0])
-        anchored = []
-        for patch, offset in zip(patches, offsets, strict=True):
-            coefficients = patch.coefficients.copy()
-            coefficients[0] += offset.ravel()
-            anchored.append(replace(patch, coefficients=coefficients))
-        return anchored
+        return [replace(p, offset=offset) for p, offset in zip(patches, offsets, strict=True)]
 
     def lead_field(self, pose: Floats) -> Floats:
         """Return the problem's whole lead field with the sensors at ``pose``."""

@@ -277,6 +277,6 @@ def _sss_rank(info: mne.Info) -> int | None:
 
 def _cropped(evoked: mne.Evoked, names: list[str], data: Floats, window: slice) -> mne.Evoked:
     with mne.use_log_level("error"):
-        measured = evoked.copy().pick(names)
+        measured = evoked.copy() if names == evoked.ch_names else evoked.copy().pick(names)
         measured.data = data
         return measured.crop(evoked.times[window][0], evoked.times[window][-1])

@@ -106,11 +106,13 @@ class Result:
         method: str,
         coef: Floats,
         statistic: Floats | None = None,
+        sensor_field: Floats | None = None,
         **details: Any,
     ) -> Self:
         """Build from ``coef`` (locations x orientations, times), in Am.
 
         Peaks are those of ``statistic`` (locations, times) if given, else of the currents.
+        ``sensor_field`` is ``lead_field @ coef``, from a caller that has it more cheaply.
         """
         space = problem.sources
         blocks = coef.reshape(len(space.positions), space.n_orient, -1)
@@ -120,7 +122,8 @@ class Result:
         if len(locations) < len(power):
             blocks = blocks[locations]
             lead_field = lead_field[:, np.repeat(power > 0, space.n_orient)]
-        fitted = lead_field @ blocks.reshape(-1, coef.shape[1])
+        if sensor_field is None:
+            sensor_field = lead_field @ blocks.reshape(-1, coef.shape[1])
         in_head_axes = space.n_orient == 3 and np.all(space.orientation_scale == 1)
         axes = space.orientations[locations].transpose(0, 2, 1)
         currents = blocks if in_head_axes else axes @ blocks
@@ -130,7 +133,9 @@ class Result:
         peaks = _peaks(space.positions[locations], power[locations], space.spacing)
         unknown = np.full((len(peaks), 3, 3), np.nan)
         sources = space.positions[locations[peaks]], currents[peaks], unknown
-        return cls(problem, method, *sources, locations, currents, fitted, statistic, **details)
+        return cls(
+            problem, method, *sources, locations, currents, sensor_field, statistic, **details
+        )
 
     @property
     def times(self) -> Floats:

@@ -11,7 +11,7 @@ from mne.bem import ConductorModel
 from scipy.spatial import KDTree
 
 from .._checks import as_count, as_floats, as_number
-from .._types import Floats, Seed
+from .._types import Floats, Ints, Seed
 from ..error_models.base import ErrorModel
 from ..exceptions import InputError
 from . import heads
@@ -112,12 +112,8 @@ class Simulator:
         with a shared one: ``correlation`` is the shared part of their power.
         """
         rng = np.random.default_rng(seed)
-        grid = self.forward["source_rr"]
-        tree = KDTree(grid)
-        spacing = np.median(tree.query(grid, k=2)[0][:, 1])
-        # Only cells with all six neighbours, so that a shifted point stays inside the skull.
-        inner = np.flatnonzero(tree.query(grid, k=7)[0][:, -1] < 1.1 * spacing)
-        cells = rng.choice(inner, 5000)
+        grid, spacing = self.forward["source_rr"], self._spacing
+        cells = rng.choice(self._inner, 5000)
         candidates = grid[cells] + rng.uniform(-spacing / 2, spacing / 2, (len(cells), 3))
         depths = 1000 * self._sensors.query(candidates)[0]
         allowed = (depths >= depth_mm[0]) & (depths <= depth_mm[1])
@@ -180,7 +176,7 @@ class Simulator:
             signal = (1 + gains[:, None]) * np.tensordot(
                 self._fields(positions.tobytes(), pose.tobytes()), moments, 2
             )
-        mixing = np.sqrt(as_count(trials, "trials")) * self._noise_mixing(noise, gains)
+        mixing = np.sqrt(as_count(trials, "trials")) * self._noise_mixing(noise, pose, gains)
         data = signal + self._noise(mixing, noise, (trials, signal.shape[1]), noise_rng)
         if noise.covariance_samples is None:
             covariance, freedom = mixing @ mixing.T, 10**6
@@ -204,6 +200,25 @@ class Simulator:
         return np.array([_NOISE_UNITS[kind] for kind in self.forward["info"].get_channel_types()])
 
     @cached_property
+    def _neighbour_distances(self) -> Floats:
+        grid = self.forward["source_rr"]
+        return KDTree(grid).query(grid, k=7)[0]
+
+    @property
+    def _spacing(self) -> float:
+        return float(np.median(self._neighbour_distances[:, 1]))
+
+    @property
+    def _inner(self) -> Ints:
+        """Grid points with all six neighbours: near them, a point is inside the skull."""
+        inner = np.flatnonzero(self._neighbour_distances[:, -1] < 1.1 * self._spacing)
+        if not len(inner) or mne.forward.is_fixed_orient(self.forward):
+            raise InputError(
+                "Random sources and brain noise need a forward model on a volume grid."
+            )
+        return inner
+
+    @cached_property
     def _sensors(self) -> KDTree:
         info = self.forward["info"]
         places = np.array([channel["loc"][:3] for channel in info["chs"]])
@@ -212,7 +227,7 @@ class Simulator:
         return KDTree(places)
 
     # A fine conductor is slow, and studies repeat the same sources under other noise.
-    @lru_cache(maxsize=256)  # noqa: B019
+    @lru_cache(maxsize=16)  # noqa: B019
     def _fields(self, position_bytes: bytes, pose_bytes: bytes) -> Floats:
         positions, pose = (
             np.frombuffer(position_bytes).reshape(-1, 3),
@@ -229,14 +244,17 @@ class Simulator:
         modelled = [info.ch_names[pick] for pick in picks]
         return fields[[modelled.index(name) for name in self.forward.ch_names]]
 
-    def _noise_mixing(self, noise: Noise, gains: Floats) -> Floats:
+    def _noise_mixing(self, noise: Noise, pose: Floats, gains: Floats) -> Floats:
         """The matrix that turns independent unit noise into the average's noise."""
         mixing = np.diag(1e-15 * as_number(noise.sensor_ft, "sensor_ft") * self._units)
         if as_number(noise.brain_ft, "brain_ft") == 0:
             return mixing
-        gain = self.forward["sol"]["data"]
-        brain = gain[:, np.random.default_rng(0).choice(gain.shape[1], _BRAIN_DIPOLES)]
-        typical = np.median(np.linalg.norm(brain, axis=1) / self._units)
+        rng = np.random.default_rng(0)
+        places = self.forward["source_rr"][rng.choice(self._inner, _BRAIN_DIPOLES)]
+        fields = self._fields(places.tobytes(), pose.tobytes())
+        brain = np.einsum("cdo,do->cd", fields, rng.standard_normal(places.shape))
+        spreads = np.linalg.norm(brain, axis=1) / self._units
+        typical = np.median(spreads[self._units == 1] if 1 in self._units else spreads)
         return np.hstack(
             [mixing, (1 + gains[:, None]) * brain * (1e-15 * noise.brain_ft / typical)]
         )

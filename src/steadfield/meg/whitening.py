@@ -61,19 +61,24 @@ def whitener(
     return np.vstack(blocks)
 
 
+def colourer(whitener: Floats) -> Floats:
+    """Return the whitener's pseudo-inverse: a square root (channels, rank) of the covariance."""
+    norms = np.linalg.norm(whitener, axis=0)  # unit columns keep tesla and volt comparable
+    norms[norms == 0] = 1
+    unit = whitener / norms
+    return np.linalg.solve(unit @ unit.T, unit).T / norms[:, None]
+
+
 def recalibration(whitener: Floats, baseline: Floats, kinds: np.ndarray) -> tuple[Floats, bool]:
-    """Return the correction M that best whitens ``whitener @ baseline``, and if it is no mere scale.
+    """Return the matrix that best whitens ``whitener @ baseline``, and if it is more than a scale.
 
     The covariance moves towards the sensors' variances, then towards the baseline's own
     covariance, each only as far as the baseline's likelihood justifies.
     """
     whitened = whitener @ baseline
-    # The pseudo-inverse returns to the sensors; unit columns keep tesla and volt comparable.
-    norms = np.linalg.norm(whitener, axis=0)
-    unit = whitener / norms
-    colourer = np.linalg.solve(unit @ unit.T, unit).T / norms[:, None]
-    stated = np.sum(colourer**2, axis=1)
-    observed = np.mean((colourer @ whitened) ** 2, axis=1)
+    root = colourer(whitener)
+    stated = np.sum(root**2, axis=1)
+    observed = np.mean((root @ whitened) ** 2, axis=1)
     for kind in np.unique(kinds):
         rows = kinds == kind
         stated[rows] *= np.median(observed[rows] / stated[rows])

@@ -13,6 +13,7 @@ from ..problem import Problem
 from ..result import Result
 from .components import Components
 from .fit import refine
+from .noise_gains import gains_from_noise
 from .posterior import Model
 from .search import Search
 from .summary import summarise
@@ -47,13 +48,15 @@ class Auto:
             )
         if not problem.measured.data.any():
             raise InputError("The data are zero throughout the window; choose another.")
+        error = error or ForwardError()
         # Each source takes up to six numbers from a component, and the noise needs the rest.
         most = min(as_count(self.max_sources, "max_sources"), max(problem.rank // 8, 1))
         # The matrices are small: more threads only add overhead, and change the rounding.
         with single_threaded_blas():
             problem = problem.recalibrated()
-            components, fields = Components.of(problem), FieldModel(problem)
-            model = Model(components, fields, error or ForwardError(), self.off_grid)
+            components = Components.of(problem, gains_from_noise(problem, error.gain))
+            fields = FieldModel(problem)
+            model = Model(components, fields, error, self.off_grid)
             search = Search(model, most)
             search.run()
             best = search.best

@@ -40,7 +40,7 @@ def no_sources(model: Model) -> Fit:
     state = State(
         none, none, np.zeros(6), np.zeros(channels), np.zeros((len(data), channels)), levels
     )
-    weights = components.weights(white, diffuse)
+    weights = components.background.weights(white, diffuse)
     return Fit(state, 0.5 * np.sum(np.log(weights) - weights * data**2))
 
 
@@ -133,7 +133,7 @@ def _likeliest_levels(point: Point, jacobian: Floats, root: Floats) -> Levels:
     leverage = np.einsum("ij,ij->i", spread, spread).reshape(point.residual.shape)
     white, diffuse = components.noise_levels(point.residual**2, (1 - leverage).clip(1e-3))
 
-    explained = np.sum((point.moments @ point.columns) ** 2, axis=1) / len(components.spectrum)
+    explained = np.sum((point.moments @ point.columns) ** 2, axis=1) / components.rank
     diffuse = np.maximum(
         diffuse, _ROUGHNESS**2 * point.model.fields.roughness(point.patches) * explained
     )
@@ -166,5 +166,7 @@ def _log_evidence(point: Point, root: Floats) -> float:
     surprise = _POSE_TRUST / 2 * (np.log(variance) + 1 / variance - 1)
     # Real background activity is lumpy, and each component of it offers some dipole a good match.
     levels = point.state.levels
-    cost = _SOURCE_COST + _LUMP_COST * np.sum((levels.diffuse / (levels.diffuse + levels.white)) ** 2)
+    cost = _SOURCE_COST + _LUMP_COST * np.sum(
+        (levels.diffuse / (levels.diffuse + levels.white)) ** 2
+    )
     return likelihood - np.log(places).sum() + lgamma(count + 1) - cost * count - surprise

@@ -87,7 +87,7 @@ class Point:
         self.fields = fields[0] + np.einsum("ja,ajom->jom", state.shifts, self._slopes[3:6])
         self.columns = self.fields.reshape(-1, len(state.gains)) @ components.whitener.T
 
-        self.weights = components.weights(levels.white, levels.diffuse)
+        self.weights = components.background.weights(levels.white, levels.diffuse)
         target = components.data - (state.gains * state.field) @ components.whitener.T
         weighted = self.columns * self.weights[:, None]
         prior = np.eye(len(self.columns)) / levels.amplitude[:, None, None]

@@ -26,7 +26,7 @@ class Scanner:
 
     def _scores(self, state: State) -> Floats:
         components, levels = self.model.components, state.levels
-        weights = components.weights(levels.white, levels.diffuse)
+        weights = components.background.weights(levels.white, levels.diffuse)
         roots = np.sqrt(weights)
         residual = roots * (components.data - (state.gains * state.field) @ components.whitener.T)
         explained = np.empty((*roots.shape, 0))
@@ -66,7 +66,7 @@ def group_sparse_positions(model: Model, most: int, known: int) -> Floats:
     components, space = model.components, model.fields.space
     wanted = min(known + 3, most)
     # Halfway to the diffuse noise's whitening, which would leave only the sources' fine detail.
-    sharpening = (1 + components.spectrum) ** -0.25
+    sharpening = (1 + components.background.spectrum) ** -0.25
     candidates = np.arange(0, len(space.positions), -(-len(space.positions) // _PATH_LOCATIONS))
     blocks = components.gain[:, candidates].transpose(2, 1, 0) * sharpening[:, None, None]
     norms = np.linalg.norm(blocks, axis=(0, 2))

@@ -90,5 +90,5 @@ class Search:
 
     def _may_hide_sources(self, fit: Fit) -> bool:
         components = self.model.components
-        diffuse = fit.state.levels.diffuse * len(components.spectrum)
+        diffuse = fit.state.levels.diffuse * components.rank
         return bool(np.any(diffuse > _UNEXPLAINED * components.power))

@@ -22,7 +22,9 @@ def summarise(model: Model, fit: Fit, log_evidence: list[float]) -> Result:
     if point is not None and fit.covariance_root is not None:
         of_positions, _, of_pose, of_moments, of_gains = point.split(fit.covariance_root.T)
         courses = _time_courses(point)
-        field = (1 + state.gains[:, None]) * np.tensordot(point.fields, courses, ([0, 1], [0, 1]))
+        field = (1 + _gains(model, state)[:, None]) * np.tensordot(
+            point.fields, courses, ([0, 1], [0, 1])
+        )
         moments = point.axes.transpose(0, 2, 1) @ _visible_parts(point, of_moments) @ courses
         roots = point.roots @ of_positions.reshape(count, 3, -1)
         position_cov, pose_cov = roots @ roots.transpose(0, 2, 1), of_pose @ of_pose.T
@@ -40,6 +42,14 @@ def summarise(model: Model, fit: Fit, log_evidence: list[float]) -> Result:
         calibration=_calibration(model, fit, pose_cov, gain_variances),
         remarks=_remarks(model, state, at_limit=count == len(evidence) - 1),
     )
+
+
+def _gains(model: Model, state: State) -> Floats:
+    return (1 + model.components.known_gains) * (1 + state.gains) - 1
+
+
+def _gain_level(model: Model, state: State) -> float:
+    return float(max(state.levels.gain, model.components.known_gains.std()))
 
 
 def _time_courses(point: Point) -> Floats:
@@ -90,13 +100,13 @@ def _calibration(model: Model, fit: Fit, pose_cov: Floats, gain_variances: Float
     background = 0.0
     if fit.point is not None:
         explained = np.sum((fit.point.moments @ fit.point.columns) ** 2)
-        background = np.sqrt(levels.diffuse.sum() * len(model.components.spectrum) / explained)
+        background = np.sqrt(levels.diffuse.sum() * model.components.rank / explained)
     return Calibration(
         *(values[:3] for values in (pose, spread, prior)),
         *(values[3:] for values in (pose, spread, prior)),
-        gains=state.gains,
+        gains=_gains(model, state),
         gains_sd=levels.gain * np.sqrt(gain_variances),
-        gain_level=float(levels.gain),
+        gain_level=_gain_level(model, state),
         background=float(background),
     )
 
@@ -123,10 +133,9 @@ def _remarks(model: Model, state: State, at_limit: bool) -> tuple[str, ...]:
             f"The search stopped at its limit of {len(state.positions)} sources, and there may be "
             "more; try a shorter window or a distributed method."
         )
-    if state.levels.gain > 1.5 * model.error.gain:
+    if (level := _gain_level(model, state)) > 1.5 * model.error.gain:
         remarks.append(
-            f"The data demand a gain error of {state.levels.gain:.1%}, above the stated "
-            f"{model.error.gain:.1%}."
+            f"The data demand a gain error of {level:.1%}, above the stated {model.error.gain:.1%}."
         )
     if state.levels.pose > 1.5:
         remarks.append(

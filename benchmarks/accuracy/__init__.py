@@ -1,0 +1,1 @@
+"""Accuracy measurements. Run each with ``python -m benchmarks.accuracy.NAME``."""
