@@ -6,6 +6,8 @@ from .._types import Bools, Floats, Ints
 from .jit import kernel, vector_kernel
 
 _OPEN_SEGMENTS = 48
+# A wide and strong peak is not searched again if a narrower window has marked its centre.
+_WIDE, _STRONG = 64, 16
 
 
 @kernel
@@ -72,7 +74,11 @@ def scan(sums: Floats, threshold: float, marked: Bools, work: Floats, spare: Flo
         for i in range(count):
             peak = work[i] > least and work[i] >= work[i + 1] and (i == 0 or work[i] > work[i - 1])
             if peak or (width == 1 and work[i] > least):
-                marked[_best_split(sums, i * stride, i * stride + 2 * width, spare)[0]] = True
+                a, t = i * stride, i * stride + width - stride // 2
+                while t < a + width + stride // 2 and not marked[t]:
+                    t += 1
+                if width < _WIDE or work[i] < _STRONG * least or not marked[t]:
+                    marked[_best_split(sums, a, a + 2 * width, spare)[0]] = True
         width *= 2
 
 

@@ -36,9 +36,9 @@ def study(
 
     if name is None:
         for entry in STUDIES.values():
-            print(f"{entry.name:19}{entry.source}")
+            print(f"{entry.name:22}{entry.source}")
             if len(entry.cases) > 1:
-                print(f"{'':19}cases: {', '.join(entry.cases)}")
+                print(f"{'':22}cases: {', '.join(entry.cases)}")
         return
     name = as_choice(name.replace("_", "-"), "The study", [*STUDIES, "all"])
     studies = list(STUDIES.values()) if name == "all" else [STUDIES[name]]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,7 +19,7 @@ from .study import Row, Study
 _CASES = ("ridge", "lasso", "elastic_net", "sqrt_lasso", "ped", "default")
 
 
-def _additive(case: str, seed: int) -> Iterator[Row]:
+def _additive(case: str, seed: int, correct: bool = True) -> Iterator[Row]:
     for level in (0, 0.1, 0.2, 0.4, 0.6):
         error = AdditiveError(level)
         trial = thesis_trial(seed, error)
@@ -28,7 +29,7 @@ def _additive(case: str, seed: int) -> Iterator[Row]:
         fit = tuned(case, trial.W, trial.y)
         naive = fit(trial.W, trial.y)
         yield _row(case, level, trial, naive)
-        if not level or case == "ridge":
+        if not (level and correct) or case == "ridge":
             continue
         extrapolated = _simex(case, fit, trial, error, naive, seed, draws=100)
         yield _row(f"{case}, SIMEX", level, trial, _thresholded(extrapolated, 0.05, trial))
@@ -43,7 +44,7 @@ def _additive(case: str, seed: int) -> Iterator[Row]:
                 yield _row(name, level, trial, _thresholded(dense, constant, trial))
 
 
-def _multiplicative(case: str, seed: int) -> Iterator[Row]:
+def _multiplicative(case: str, seed: int, correct: bool = True) -> Iterator[Row]:
     for level in (0, 0.01, 0.04, 0.16, 0.25):
         error = MultiplicativeError(level)
         trial = thesis_trial(seed, error)
@@ -55,7 +56,7 @@ def _multiplicative(case: str, seed: int) -> Iterator[Row]:
             fit = tuned(case, trial.W, trial.y, "bic")
         naive = fit(trial.W, trial.y)
         yield _row(case, level, trial, naive)
-        if level:
+        if level and correct:
             extrapolated = _simex(case, fit, trial, error, naive, seed, draws=50)
             kept = _thresholded(extrapolated, 0.0 if case == "ridge" else 0.2, trial)
             yield _row(f"{case}, SIMEX", level, trial, kept)
@@ -122,8 +123,8 @@ _DESIGN = (
     "100 rows and 500 standard normal columns, five coefficients from N(0, 4), noise of variance "
     "0.1. Ridge, lasso and elastic net are tuned as cv.glmnet does it (standardised data, ten "
     "folds, the least error); PED by BIC. 'default' is SparseRegression, which is ours. "
-    "Corrected rows are CorrectedElasticNet with its own cross-validation. "
 )
+_CORRECTED = "Corrected rows are CorrectedElasticNet with its own cross-validation. "
 _REASONS = {
     "*, corrected": "The thesis thresholds and refits, with a threshold, penalties and optimiser "
     "that it does not state.",
@@ -135,7 +136,9 @@ _REASONS = {
 ADDITIVE = Study(
     "additive",
     "Davies (2017), tables 4, 5, 8, 9, 12, 13 and 15 to 18",
-    _DESIGN + "The square-root lasso has its pivotal penalty. SIMEX refits all columns 100 times "
+    _DESIGN
+    + _CORRECTED
+    + "The square-root lasso has its pivotal penalty. SIMEX refits all columns 100 times "
     "at each of four levels, at the naive penalty, and thresholds with C = 0.05.",
     _additive,
     _CASES,
@@ -153,7 +156,9 @@ ADDITIVE = Study(
 MULTIPLICATIVE = Study(
     "multiplicative",
     "Davies (2017), tables 10, 11, 14, 19 and 20",
-    _DESIGN + "The error is lognormal with mean one. The square-root lasso is tuned by BIC. SIMEX "
+    _DESIGN
+    + _CORRECTED
+    + "The error is lognormal with mean one. The square-root lasso is tuned by BIC. SIMEX "
     "refits all columns 50 times at each of four levels, and thresholds with C = 0.2 (not ridge).",
     _multiplicative,
     _CASES,
@@ -166,6 +171,21 @@ MULTIPLICATIVE = Study(
         "and mean; ours adds zeta times the log variance and keeps the mean.",
         "sqrt_lasso": "The thesis does not state its BIC or its grid of penalties.",
     },
+)
+# The same data without the corrections, which take nine tenths of the time.
+ADDITIVE_NAIVE = replace(
+    ADDITIVE,
+    name="additive-naive",
+    source="Davies (2017), tables 4 and 5",
+    about=_DESIGN + "The square-root lasso has its pivotal penalty.",
+    trial=partial(_additive, correct=False),
+)
+MULTIPLICATIVE_NAIVE = replace(
+    MULTIPLICATIVE,
+    name="multiplicative-naive",
+    source="Davies (2017), table 10 and the naive rows of table 14",
+    about=_DESIGN + "The error is lognormal with mean one. The square-root lasso is tuned by BIC.",
+    trial=partial(_multiplicative, correct=False),
 )
 CONDITIONAL_SCORE = Study(
     "conditional-score",
