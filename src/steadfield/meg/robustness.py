@@ -1,73 +1,25 @@
 """Which sources survive a worse co-registration, or fewer trials."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import mne
 import numpy as np
 from mne.bem import ConductorModel
-from scipy.optimize import linear_sum_assignment
 
 from .._checks import as_count, as_floats
-from .._parallel import run_tasks
-from .._progress import track
 from .._types import Floats, Ints, Seed
 from ..exceptions import InputError
 from .field_model import FieldModel
 from .forward_error import ForwardError
 from .imaging import Recording, localize
-from .methods.base import peaks_of
 from .pose import moved
 from .problem import Problem
-from .result import Result
+from .survival import Robustness as Robustness
+from .survival import rerun
 
-_SAME_SOURCE_MM = 15.0  # beyond the co-registration error itself
 _THESIS_TRIALS = (1000, 500, 250, 100, 50, 25, 10, 5)
-
-
-@dataclass(frozen=True, eq=False)
-class Robustness:
-    """What became of the sources at each level of disturbance.
-
-    Attributes
-    ----------
-    positions : ndarray (k, 3)
-        The undisturbed sources, in metres.
-    levels : ndarray (levels,)
-        Millimetres of co-registration error, or numbers of trials.
-    shifts_mm : ndarray (levels, draws, k)
-        How far each source moved; NaN where it was not found again.
-    new_sources : ndarray (levels, draws)
-        How many sources match none of the undisturbed ones.
-    change : ndarray (levels, draws)
-        The l1 norm of the currents' change, over their own; NaN if the method gives no currents.
-    """
-
-    positions: Floats
-    levels: Floats
-    shifts_mm: Floats
-    new_sources: Ints
-    change: Floats
-
-    @property
-    def survival(self) -> Floats:
-        """The share of draws in which each source was found again, (levels, k)."""
-        return np.isfinite(self.shifts_mm).mean(axis=1)
-
-    @property
-    def median_shift_mm(self) -> Floats:
-        """Over those draws, (levels, k); NaN if there were none."""
-        return np.ma.median(np.ma.masked_invalid(self.shifts_mm), axis=1).filled(np.nan)
-
-    def __str__(self) -> str:
-        lines = [" level  source  survival  shift (mm)"]
-        shifts = self.median_shift_mm
-        for (row, source), share in np.ndenumerate(self.survival):
-            level, shift = self.levels[row], shifts[row, source]
-            lines.append(f"{level:6g}  {source + 1:6}  {share:8.0%}  {shift:10.1f}")
-        return "\n".join(lines)
 
 
 def sensitivity(
@@ -120,7 +72,7 @@ def sensitivity(
     moves = poses[:, None, :3] + np.cross(poses[:, None, 3:], problem.sources.positions)
     poses /= 1000 * np.sqrt(np.mean(np.sum(moves**2, axis=2), axis=1, keepdims=True))
     tasks = [level * pose for level in levels for pose in poses]
-    return _compare(solve, np.zeros(6), tasks, problem, levels, levels + _SAME_SOURCE_MM, n_jobs)
+    return rerun(solve, np.zeros(6), tasks, problem, levels, levels, n_jobs)
 
 
 def stability(
@@ -171,8 +123,7 @@ def stability(
     rng = np.random.default_rng(seed)
     orders = [rng.permutation(total) for _ in range(as_count(n_draws, "n_draws"))]
     tasks = [np.sort(order[:size]) for size in sizes for order in orders]
-    reach = np.full(len(sizes), _SAME_SOURCE_MM)
-    return _compare(solve, np.arange(total), tasks, problem, sizes, reach, n_jobs)
+    return rerun(solve, np.arange(total), tasks, problem, sizes, np.zeros(len(sizes)), n_jobs)
 
 
 def _runner(method: Any, correction: Any, options: dict[str, Any]) -> Callable[..., Any]:
@@ -208,66 +159,3 @@ def _recomputed(problem: Problem, bem: ConductorModel, pose: Floats) -> mne.Forw
     fixed = mne.forward.is_fixed_orient(forward)
     mne.convert_forward_solution(posed, forward["surf_ori"], fixed, copy=False, verbose="error")
     return mne.pick_channels_forward(posed, forward.ch_names, ordered=False, verbose="error")
-
-
-def _compare(
-    solve: Callable[[Any], Any],
-    undisturbed: Any,
-    tasks: list[Any],
-    problem: Problem,
-    levels: np.ndarray,
-    reach_mm: Floats,
-    n_jobs: int | None,
-) -> Robustness:
-    reference = solve(undisturbed)
-    positions = _positions(reference, problem)
-
-    def outcome(task: Any) -> tuple[Floats, float]:
-        found = solve(task)
-        return _positions(found, problem), _change(reference, found)
-
-    shape = len(levels), len(tasks) // len(levels)
-    shifts = np.full((*shape, len(positions)), np.nan)
-    new, change = np.zeros(shape, np.intp), np.zeros(shape)
-    outcomes = track(run_tasks(outcome, tasks, n_jobs), "Localising again", len(tasks))
-    for number, (found, difference) in enumerate(outcomes):
-        cell = divmod(number, shape[1])
-        distances = 1000 * np.linalg.norm(positions[:, None] - found, axis=2)
-        near = distances <= reach_mm[cell[0]]
-        old, again = linear_sum_assignment(np.where(near, distances, 1e6))
-        shifts[cell][old] = np.where(near, distances, np.nan)[old, again]
-        new[cell], change[cell] = len(found) - near[old, again].sum(), difference
-    return Robustness(positions, levels, shifts, new, change)
-
-
-def _positions(found: Any, problem: Problem) -> Floats:
-    if isinstance(found, Result):
-        return found.positions
-    if isinstance(found, mne.Dipole):
-        found = [found]
-    if isinstance(found, list) and found and isinstance(found[0], mne.Dipole):
-        return np.array([dipole.pos[np.abs(dipole.amplitude).argmax()] for dipole in found])
-    if hasattr(found, "vertices"):
-        spaces = zip(problem.forward["src"], found.vertices, strict=True)
-        shown = np.concatenate([np.isin(space["vertno"], vertices) for space, vertices in spaces])
-        sizes = np.zeros(len(shown))
-        sizes[shown] = np.linalg.norm(
-            found.data.reshape(len(found.data), np.prod(found.shape[1:])), axis=1
-        )
-        return problem.sources.positions[peaks_of(problem, sizes)]
-    if not np.size(found):
-        return np.empty((0, 3))
-    positions = np.atleast_2d(as_floats(found, "What the method returned", (1, 2)))
-    if positions.shape[1] != 3 or np.abs(positions).max() > 1:
-        raise InputError("The method must return positions of shape (k, 3), in metres.")
-    return positions
-
-
-def _change(reference: Any, found: Any) -> float:
-    if not isinstance(found, Result) or not len(reference.locations):
-        return np.nan
-    locations = np.union1d(reference.locations, found.locations)
-    difference = np.zeros((len(locations), *reference.currents.shape[1:]))
-    difference[np.searchsorted(locations, reference.locations)] = reference.currents
-    difference[np.searchsorted(locations, found.locations)] -= found.currents
-    return np.abs(difference).sum() / np.abs(reference.currents).sum()

@@ -12,7 +12,7 @@ from .._types import Floats, Ints
 from ..exceptions import InputError
 from .design import Design, uncorrected
 from .group_search import GroupSearch
-from .penalty import as_grid
+from .penalty import alpha_grid, as_alphas
 from .results import TOLERANCE, Path, Solution
 
 Groups = int | ArrayLike | Sequence[Sequence[int]] | None
@@ -93,7 +93,9 @@ def group_path(
     ``max_active`` penalised groups or more.
     """
     regression = GroupRegression(X, y, groups, weights, l1_ratio)
-    penalties = as_grid(alphas, regression.alpha_max or 1.0, eps)
+    if np.ndim(alphas) == 0:
+        alphas = alpha_grid(regression.alpha_max or 1.0, as_count(alphas, "alphas"), eps)
+    penalties = as_alphas(alphas)
     as_number(float(penalties[-1]), "Each of alphas", above_low=True)
     most = np.inf if max_active is None else as_count(max_active, "max_active")
     gaps, solutions = [], []

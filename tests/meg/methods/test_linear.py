@@ -66,6 +66,12 @@ def test_a_prior_reproduces_mnes_default_on_a_real_recording(real_data):
     )
 
 
+def test_the_fit_of_a_long_window_is_the_field_of_its_currents(simulator):
+    run = simulator.run([], samples=200, seed=0)
+    result = localize(run.evoked, run.forward, run.noise_cov, methods.MinimumNorm(0.1))
+    assert_close(result.fitted.data, run.forward["sol"]["data"] @ result.currents.reshape(-1, 200))
+
+
 def test_gcv_minimises_its_definition(recording, inputs):
     problem = Problem.from_mne(*inputs, tmin=0)
     gram = problem.gain @ problem.gain.T

@@ -162,7 +162,8 @@ def sparse_result(problem: Problem, name: str, coef: Floats, **details: Any) -> 
         return result
     places = problem.sources.positions[result.locations]
     distances = np.linalg.norm(result.positions[:, None] - places, axis=2)
-    members = (distances == distances.min(axis=0)) & (distances <= _CLUSTER)
+    reach = max(_CLUSTER, 2 * problem.sources.spacing)
+    members = (distances == distances.min(axis=0)) & (distances <= reach)
     shares = members / np.maximum(members.sum(axis=0), 1)
     strengths = shares * sizes[result.locations, 0]
     # A cluster's highest location is a matter of chance, and the one at its centre is not.

@@ -66,6 +66,7 @@ class Beamformer(Method):
         The control window of the pseudo-T, in seconds. The active one is ``tmin`` to ``tmax``.
     cutoff : float
         Orientations whose field is under this share of the location's strongest are left out.
+        A nearly radial one would inflate the moments many times. Zero keeps all but silent ones.
     """
 
     name: ClassVar[str] = "beamformer"
@@ -74,7 +75,7 @@ class Beamformer(Method):
     reg: float | str = "auto"
     statistic: str | None = None
     control: tuple[float, float] | None = None
-    cutoff: float = 0.01
+    cutoff: float = 0.2
 
     def __post_init__(self) -> None:
         if isinstance(self.reg, str):
@@ -136,14 +137,14 @@ class Beamformer(Method):
                 self.name,
                 coef,
                 ranking[:, None],
+                # Each filter claims the whole field for itself, so their sum fits nothing.
+                sensor_field=explained_field(problem, peaks, directions[peaks]),
                 settings=asdict(self) | {"reg": reg, "statistic": self._shown},
                 pseudo_z=pseudo_z[seen],
                 pseudo_t=None if pseudo_t is None else pseudo_t[seen],
                 standard_errors=errors[seen],
             )
-            # Each filter claims the whole field for its own location, so their sum fits nothing.
-            fitted = explained_field(problem, peaks, directions[peaks])
-            return replace(result, statistic=shown[seen], sensor_field=fitted)
+            return replace(result, statistic=shown[seen])
 
         return Fit(problem, coef, report, refit, selected=np.sort(peaks))
 

@@ -1,6 +1,6 @@
 """COM-Lasso (Owrang 2018) on the covariance of single trials, for induced activity."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -74,8 +74,9 @@ class ComLasso(Method):
             if found.misfit > _POOR_FIT:
                 remark += f" A few uncorrelated dipoles fit poorly (misfit {found.misfit:.1f})."
             settings = {"snapshots": float(snapshots), "misfit": found.misfit}
-            result = sparse_result(problem, self.name, coef, settings=settings, remarks=(remark,))
-            return replace(result, sensor_field=explained_field(problem, found.support, directions))
+            fitted = explained_field(problem, found.support, directions)
+            details = {"sensor_field": fitted, "settings": settings, "remarks": (remark,)}
+            return sparse_result(problem, self.name, coef, **details)
 
         return Fit(problem, coef, report)
 

@@ -56,8 +56,9 @@ class MinimumNorm(Method):
         else:
             lambda2 = self.lambda2
         ridge = lambda2 * values.mean()
-        coef = gain.T @ (vectors @ (data / (values + ridge)[:, None]))
-        coef *= scale[:, None]
+        dual = vectors @ (data / (values + ridge)[:, None])
+        spreader = (gain * scale).T
+        uncorrected = spreader @ dual
         spread = None
         if (weights := self._noise_weights(values, ridge)) is not None:
             variances = weights @ (vectors.T @ gain) ** 2 * scale**2
@@ -73,10 +74,19 @@ class MinimumNorm(Method):
         def report(coef: Floats) -> Result:
             statistic = None if spread is None else _sizes(by_location(coef, problem)) / spread
             settings = {"lambda2": float(lambda2), "depth": self.depth}
-            return Result.from_map(problem, self.name, coef, statistic, settings=settings)
+            fitted = None
+            if coef is uncorrected and coef.shape[1] > problem.rank:  # the cheaper order
+                fitted = problem.lead_field @ spreader @ dual
+            return Result.from_map(
+                problem, self.name, coef, statistic, sensor_field=fitted, settings=settings
+            )
 
         return Fit(
-            problem, coef, report, refit, Regression(diagonal_basis(scale, problem), l2=ridge)
+            problem,
+            uncorrected,
+            report,
+            refit,
+            Regression(diagonal_basis(scale, problem), l2=ridge),
         )
 
     def _noise_weights(self, values: Floats, ridge: float) -> Floats | None:
