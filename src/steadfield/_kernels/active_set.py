@@ -19,6 +19,8 @@ FOLLOW, RESUME, SOLVED, EXHAUSTED, UNBOUNDED, FULL = range(6)
 _ROUNDING = 1e-13
 _SINGULAR = 1e-14
 _DEPENDENT = 1e-11
+# Of the largest possible gradient. A square-root lasso that needs a smaller penalty interpolates.
+_LEAST_PENALTY = 3e-9
 
 
 @vector_kernel
@@ -132,6 +134,19 @@ def _relative_gap(
 
 
 @vector_kernel
+def _residual_size(
+    X: Floats, y: Floats, members: Ints, active: Ints, size: int, b: Floats
+) -> float:
+    squares = 0.0
+    for sample in range(len(y)):
+        residual = y[sample]
+        for i in range(size):
+            residual -= X[sample, members[active[i]]] * b[active[i]]
+        squares += residual * residual
+    return np.sqrt(squares / len(y))
+
+
+@vector_kernel
 def descend(
     X: Floats,
     gram: Floats,
@@ -142,10 +157,12 @@ def descend(
     weights: Floats,
     positive: bool,
     problems: Ints,
+    targets: Floats,
     correlations: Floats,
     energies: Floats,
     l1s: Floats,
     l2s: Floats,
+    is_root: bool,
     is_path: bool,
     max_active: int,
     max_steps: int,
@@ -153,7 +170,7 @@ def descend(
     states: Ints,
     steps: Ints,
     gaps: Floats,
-    curvatures: Floats,
+    noises: Floats,
     factor: Floats,
     floats: Floats,
     ints: Ints,
@@ -163,17 +180,24 @@ def descend(
     Each step either minimises over the active variables, up to the first change of sign, or lets
     in a variable that breaks its optimality condition. The objective falls from any start.
 
+    With ``is_root`` the l1 penalty is multiplied by the size of the residual that it leaves, which
+    goes to ``noises``. That solves the square-root lasso.
+
     A row of ``gram`` that is not yet ``made`` is made from ``X``. ``correlations`` has a row for
     each problem, or one for a path. The last three arguments are workspace.
     """
     p = len(members)
     b, signs, gradient = floats[0, :p], floats[1, :p], floats[2, :p]
     scores, work, active, shortlist, index = floats[3], floats[4], ints[0], ints[1], ints[2]
-    size: Any = np.intp(0)  # a literal would have each helper compiled twice
-    updates, previous = 0, -1
+    size: Any = np.intp(0)  # literals would have each helper compiled twice
+    none: Any = np.intp(-1)
+    updates, previous, total_norm, total_weight = 0, -1, 0.0, 0.0
+    for j in range(p):
+        total_norm, total_weight = total_norm + norms[j], total_weight + weights[j]
     for place in range(len(problems)):
         q = problems[place]
-        c, energy, l1, l2 = correlations[0 if is_path else place], energies[q], l1s[q], l2s[q]
+        c, l2 = correlations[0 if is_path else place], l2s[q]
+        y, energy = targets[0 if is_path else q], energies[0 if is_path else q]
         follows = states[q] == FOLLOW and previous >= 0
         if not follows:
             for j in range(p):
@@ -192,8 +216,21 @@ def descend(
                 if signs[j] == 0:
                     b[j] = 0.0
 
-        state = SOLVED
-        rounding, listed, entering = _ROUNDING, 0, -1
+        noise = found = 1.0
+        low, high = 0.0, 2 * np.sqrt(energy)
+        least, price = _LEAST_PENALTY * total_norm, l1s[q] * total_weight
+        floor = (least / price if least < 1e-4 * price else 1e-4) * np.sqrt(energy)
+        if is_root:
+            noise = min(max(_residual_size(X, y, members, active, size, b), floor), high / 2)
+        state, l1 = SOLVED, l1s[q] * noise
+        rounding, listed, entering = _ROUNDING, 0, none
+        for j in range(p if is_path and follows else 0):
+            if (
+                signs[j] == 0
+                and abs(gradient[j]) > (1.5 * l1 - 0.5 * l1s[previous]) * weights[j] > 0
+            ):
+                shortlist[listed] = j  # close to entering at the last penalty
+                listed += 1
         while True:
             steps[q] += 1
             # Where to go: to the minimum over the active set; or, for a variable that would make
@@ -203,7 +240,7 @@ def descend(
                 column, ridge = gram[entering], l2 * weights[entering]
                 pivot = _border(factor, active, size, column, entering, ridge, work)
                 if pivot > _SINGULAR * abs(diagonal[entering]):
-                    size, entering = size + 1, -1
+                    size, entering = size + 1, none
                 else:
                     length = np.inf
             if entering < 0:
@@ -211,7 +248,7 @@ def descend(
                     work[i] = c[active[i]] - l1 * weights[active[i]] * signs[active[i]]
                 _forward(factor, work, size)
             _backward(factor, work, size)
-            leaving = -1
+            leaving = none
             for i in range(size):
                 j = active[i]
                 work[i] = work[i] - b[j] if entering < 0 else -signs[entering] * work[i]
@@ -269,6 +306,21 @@ def descend(
                             listed += 1
                         else:  # no minimum lies along this variable, so it is left out
                             gradient[j] = 0.0
+            if listed == 0 and state == SOLVED and is_root:
+                # The squared residual is piecewise linear in the squared noise level, so Newton's
+                # method ends exactly. A bracket keeps it safe; short strides keep supports small.
+                found = _residual_size(X, y, members, active, size, b)
+                low, high = (low, noise) if found < noise else (noise, high)
+                if min(abs(found - noise), high - max(low, floor)) > _ROUNDING * np.sqrt(energy):
+                    for i in range(size):
+                        work[i] = l1s[q] * weights[active[i]] * signs[active[i]]
+                    slope = _forward(factor, work, size)
+                    root = max(found**2 - slope * noise**2, 0.0) / max(1 - slope, 1e-12)
+                    noise = max(np.sqrt(root), found / 10, floor)
+                    if not low < noise < high:
+                        noise = np.sqrt(max(low, floor, high / 100) * high)
+                    l1 = l1s[q] * noise
+                    continue
             if listed == 0 or state != SOLVED:
                 break
             if size + 2 >= len(factor):
@@ -283,11 +335,11 @@ def descend(
             signs[entering] = 1.0 if gradient[entering] > 0 else -1.0
 
         for i in range(size):
-            j = active[i]
-            gradient[j] -= l2 * weights[j] * b[j]
-            work[i] = weights[j] * signs[j]
-        curvatures[q] = _forward(factor, work, size)
+            gradient[active[i]] -= l2 * weights[active[i]] * b[active[i]]
         gaps[q] = _relative_gap(b, gradient, c, energy, l1, weights, norms, positive)
+        noises[q] = noise
+        if found != noise:
+            gaps[q] += abs(found - noise) / max(found, noise)
         for j in range(p):
             if coef[q, members[j]] != b[j]:  # pages that stay zero are never written
                 coef[q, members[j]] = b[j]
@@ -329,6 +381,7 @@ def trace(
     p = len(diagonal)
     gradient, rate, entry, direction, work = floats[0], floats[1], floats[2], floats[3], floats[4]
     active, index = ints[0], ints[1]
+    none: Any = np.intp(-1)
     knot, size, steps, entering = progress[0], progress[1], progress[2], progress[3]
     while True:
         progress[0], progress[1], progress[2], progress[3] = knot, size, steps, entering
@@ -375,7 +428,7 @@ def trace(
             distance = (alpha * weights[j] - sign * gradient[j]) / (weights[j] + sign * rate[j])
             entry[j] = distance if breaks else np.inf
         # Ties go to the lowest index, which rules out cycling.
-        length, entering, leaving, tie = alpha - alpha_min, -1, -1, _ROUNDING * alpha
+        length, entering, leaving, tie = alpha - alpha_min, none, none, _ROUNDING * alpha
         for j in range(p):
             if entry[j] < length and signs[j] == 0 and not barred[j] and diagonal[j] > 0:
                 length, entering = (entry[j] if entry[j] > tie else 0.0), j

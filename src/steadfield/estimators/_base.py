@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._checks import as_floats, check_finite
 from .._types import Floats
 from ..exceptions import InputError
-from ..solvers.design import centre
+from ..solvers.design import centre, is_ready
 from ..solvers.results import Solution
 
 
@@ -49,7 +49,14 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         # Our own check of finiteness names the row and the column.
-        matrix = validate_data(self, X, dtype=np.float64, order="C", ensure_all_finite=False)
+        matrix = validate_data(
+            self,
+            X,
+            skip_check_array=is_ready(X),
+            dtype=np.float64,
+            order="C",
+            ensure_all_finite=False,
+        )
         self._check_finite(matrix)
         y = as_floats(y, "y", (1, 2))
         if len(y) != len(matrix):

@@ -28,14 +28,19 @@ class Fold:
 
 def make_folds(X: Floats, y: Floats, cv: Any, fit_intercept: bool) -> Iterator[Fold]:
     """Yield one fold at a time, since each holds a copy of ``X``."""
+    rows = np.arange(len(X))
     for train, test in _splits(X, y, cv):
-        X_train, y_train, X_test, y_test = X[train], y[train], X[test], y[test]
-        if not (len(X_train) and len(X_test)):
-            raise InputError("cv has a split with no training or no held-out rows; leave it out.")
-        if fit_intercept:
-            (X_train, X_mean), (y_train, y_mean) = centre(X_train), centre(y_train)
-            X_test, y_test = X_test - X_mean, y_test - y_mean
-        yield Fold(X_train, y_train, X_test, y_test, test)
+        yield _fold(X, y, rows[train], rows[test], fit_intercept)
+
+
+def _fold(X: Floats, y: Floats, train: Ints, test: Ints, fit_intercept: bool) -> Fold:
+    X_train, y_train, X_test, y_test = X[train], y[train], X[test], y[test]
+    if not (len(X_train) and len(X_test)):
+        raise InputError("cv has a split with no training or no held-out rows; leave it out.")
+    if fit_intercept:
+        X_test -= centre(X_train, overwrite=True)[1]
+        y_test -= centre(y_train, overwrite=True)[1]
+    return Fold(X_train, y_train, X_test, y_test, test)
 
 
 def squared_error(X_test: Floats, y_test: Floats, path: Path, test_rows: Ints) -> Floats:

@@ -89,6 +89,7 @@ def cross_validate(
     for target, fit_path in enumerate(fit_paths):
         path = _not_empty(fit_path(design, y[..., target], None))
         tunings.append(Tuning.of("cv", path, np.zeros(len(path)), 0))
+    del design
     totals, n_folds = [np.zeros(len(tuning.alphas)) for tuning in tunings], 0
     for fold in make_folds(X, y, cv, fit_intercept):
         design, n_folds = prepare(fold.X_train), n_folds + 1
@@ -163,8 +164,8 @@ def warn_if_capped(tunings: Sequence[Tuning], X: Floats, fit_intercept: bool) ->
     if capped and 0 < limit < X.shape[1]:
         warnings.warn(
             f"{tunings[0].rule} chose close to {limit} features, the most that it can judge from "
-            f"{len(X)} samples, in {capped} of {len(tunings)} fits. Use 'ebic_r' if it overfits, or 'cv' "
-            "if so many features matter.",
+            f"{len(X)} samples, in {capped} of {len(tunings)} fits. Use 'ebic_r' if it overfits, "
+            "or 'cv' if so many features matter.",
             SteadfieldWarning,
             stacklevel=3,
         )

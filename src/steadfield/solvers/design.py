@@ -81,7 +81,7 @@ class Design(Gram):
 
     def __init__(self, X: ArrayLike, correction: ArrayLike | None = None) -> None:
         # The sums of squares below check a ready array, which saves a pass over it.
-        self.X = X if _is_ready(X) else as_floats(X, "X", 2)
+        self.X = X if is_ready(X) else as_floats(X, "X", 2)
         self.n_samples, n_features = self.X.shape
         squares = np.einsum("ij,ij->j", self.X, self.X) / self.n_samples
         if not np.isfinite(squares).all():
@@ -109,7 +109,7 @@ class Design(Gram):
             raise InputError(
                 f"X has {self.n_samples} rows and y has {len(y)}; pass one row for each sample."
             )
-        return np.atleast_2d(y.T), y.ndim == 1
+        return np.ascontiguousarray(np.atleast_2d(y.T)), y.ndim == 1
 
     def correlate(self, targets: Floats) -> Floats:
         """Return ``X'y / n`` for each row ``y`` of ``targets``."""
@@ -161,15 +161,17 @@ def uncorrected(X: ArrayLike | Design) -> Design:
     return design
 
 
-def centre(values: Floats) -> tuple[Floats, Floats]:
-    """Return a centred copy and the column means. A constant column becomes exactly zero."""
-    centred = values - values[0]
-    shift = centred.mean(axis=0)
+def centre(values: Floats, overwrite: bool = False) -> tuple[Floats, Floats]:
+    """Return the centred values and the column means. A constant column becomes exactly zero."""
+    first = values[0].copy()
+    centred = np.subtract(values, first, out=values if overwrite else None)
+    shift = centred.sum(axis=0) / len(values)
     centred -= shift
-    return centred, values[0] + shift
+    return centred, first + shift
 
 
-def _is_ready(X: Any) -> TypeGuard[Floats]:
+def is_ready(X: Any) -> TypeGuard[Floats]:
+    """Whether ``X`` is a matrix in the layout that kernels are compiled for."""
     is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
     return is_matrix and X.dtype == np.float64 and X.flags.carray
 

@@ -23,21 +23,23 @@ _MOST_MEMBERS = 4096
 class Fits:
     """Problems and their solutions, a row for each.
 
-    ``curvature`` is the derivative of the mean squared residual with respect to ``l1`` squared.
+    With ``is_root``, ``l1`` is multiplied by ``noise``, the size of the residual; else that is 1.
     On a path each problem starts from the one before, and none follows a fit that is unbounded
     or has more than ``max_active`` features.
     """
 
-    target: Ints
+    targets: Floats
+    energies: Floats
     l1: Floats
     l2: Floats
+    is_root: bool
     is_path: bool
     max_active: int
     coef: Floats
     state: Ints
     steps: Ints
     gap: Floats
-    curvature: Floats
+    noise: Floats
 
     @property
     def reached(self) -> Bools:
@@ -71,22 +73,22 @@ class Engine:
         return self.design.correlate(self.targets)
 
     def solve(
-        self, l1: Floats, l2: Floats, start: Floats | None = None, which: Ints | None = None
+        self, l1: Floats, l2: Floats, start: Floats | None = None, is_root: bool = False
     ) -> Fits:
-        """Fit the targets ``which`` (by default all), each at its own penalties."""
-        which = np.arange(len(l1)) if which is None else which
-        return self._run(which, l1, l2, start, False, self.design.n_features)
+        """Fit each target at its own penalties."""
+        return self._run(slice(None), l1, l2, start, is_root, False, self.design.n_features)
 
     def path(self, target: int, l1: Floats, l2: Floats, max_active: int) -> Fits:
         """Fit one target at each penalty in turn."""
-        return self._run(np.full(len(l1), target, np.intp), l1, l2, None, True, max_active)
+        return self._run(slice(target, target + 1), l1, l2, None, False, True, max_active)
 
     def _run(
         self,
-        which: Ints,
+        which: slice,
         l1: Floats,
         l2: Floats,
         start: Floats | None,
+        is_root: bool,
         is_path: bool,
         max_active: int,
     ) -> Fits:
@@ -94,14 +96,14 @@ class Engine:
         # A local minimum must not depend on the neighbouring target.
         follows = start is None and (is_path or design.correction is None)
         fits = Fits(
-            which, l1, l2, is_path, max_active,
+            self.targets[which], self.energies[which], l1, l2, is_root, is_path, max_active,
             coef=np.zeros((count, design.n_features)) if start is None else start,
             state=np.full(count, FOLLOW if follows else RESUME, np.intp),
-            steps=np.zeros(count, np.intp), gap=np.ones(count), curvature=np.zeros(count),
+            steps=np.zeros(count, np.intp), gap=np.ones(count), noise=np.ones(count),
         )  # fmt: skip
         if self._has_dual and not self.positive and not l1.any() and l2.all():
             dense = DenseNet(design, self.weights, self.positive)
-            fits.coef[:], fits.gap[:] = dense.ridge(self.targets[which], l2)
+            fits.coef[:], fits.gap[:] = dense.ridge(fits.targets, l2)
             fits.state[:] = SOLVED
             return fits
         capacity = min(design.n_features, 2 * design.n_samples + 64)
@@ -131,7 +133,7 @@ class Engine:
             if not (working.is_lazy or self._admit_starts(working, fits.coef[resumed])):
                 blocks += np.array_split(pending, 2)
                 continue
-            c = working.correlate(self.targets[fits.target[pending]])
+            c = working.correlate(fits.targets[pending])
             while True:
                 self._descend(working, fits, pending, c, capacity)
                 fails, needed = self._screen(working, fits, pending)
@@ -143,20 +145,18 @@ class Engine:
                     blocks += np.array_split(pending, 2)
                     break
                 working.add(needed)
-                c = np.hstack(
-                    [c[fails], working.correlate(self.targets[fits.target[pending]], size)]
-                )
+                c = np.hstack([c[fails], working.correlate(fits.targets[pending], size)])
 
     def _sweep_path(self, working: WorkingSet, fits: Fits, problems: Ints, capacity: int) -> None:
         """Solve a few penalties at a time, and go back to the first that lacked a feature."""
-        first, end, target = problems[0], problems[-1] + 1, self.targets[fits.target[:1]]
+        first, end = problems[0], problems[-1] + 1
         while first < end:
             if fits.state[first] == FOLLOW and not working.is_lazy:
                 fits.coef[first], fits.state[first] = fits.coef[max(first - 1, 0)], RESUME
                 self._admit_starts(working, fits.coef[first : first + 1])
             is_whole = len(working) == self.design.n_features
             block = np.arange(first, end if is_whole else min(first + _PATH_BLOCK, end))
-            self._descend(working, fits, block, working.correlate(target), capacity)
+            self._descend(working, fits, block, working.correlate(fits.targets), capacity)
             fails, needed = self._screen(working, fits, block)
             if needed.size:
                 first = block[fails.argmax()]
@@ -188,10 +188,10 @@ class Engine:
         if len(working) == self.design.n_features or not rows.size:
             return fails, rows[:0]
         fails[fails.copy()], needed = working.screen(
-            self.targets[fits.target[rows]],
+            fits.targets[0 * rows if fits.is_path else rows],
             fits.coef,
             rows,
-            fits.l1[rows],
+            fits.l1[rows] * fits.noise[rows],
             self.weights,
             self.positive,
         )
@@ -205,9 +205,9 @@ class Engine:
         descend(
             design.X, working.gram, working.made, members,
             design.diagonal[members], design.norms[members], self.weights[members], self.positive,
-            problems, correlations, self.energies[fits.target], fits.l1, fits.l2,
+            problems, fits.targets, correlations, fits.energies, fits.l1, fits.l2, fits.is_root,
             fits.is_path, fits.max_active, self.max_iter,
-            fits.coef, fits.state, fits.steps, fits.gap, fits.curvature,
+            fits.coef, fits.state, fits.steps, fits.gap, fits.noise,
             np.empty((room, room)), np.empty((5, length)), np.empty((3, length), np.intp),
         )  # fmt: skip
 
@@ -215,7 +215,9 @@ class Engine:
         dense = DenseNet(self.design, self.weights, self.positive)
         coef = fits.coef[problems[0]]
         for q in problems:
-            target, start = self.targets[fits.target[q]], coef if fits.is_path else fits.coef[q]
+            target, start = (
+                (fits.targets[0], coef) if fits.is_path else (fits.targets[q], fits.coef[q])
+            )
             coef, fits.gap[q], steps = dense.solve(target, fits.l1[q], fits.l2[q], start)
             fits.coef[q], fits.state[q] = coef, SOLVED
             fits.steps[q] += steps

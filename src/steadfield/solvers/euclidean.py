@@ -15,7 +15,7 @@ from .penalty import as_alphas, as_start, as_weights, per_target
 from .results import TOLERANCE, Path, Solution
 
 # Of the largest useful penalty. Independent columns need the upper ones, correlated ones the rest.
-_FRACTIONS = np.array([1.0, 0.95, 0.85, 0.72, 0.55, 0.35, 0.17, 0.05])
+_FRACTIONS = np.array([1.0, 0.95, 0.85, 0.72, 0.55, 0.35, 0.17, 0.05, 0.015])
 _PATH_TOLERANCE = 3e-3
 
 
@@ -138,6 +138,10 @@ class ScaledColumns:
                 gaps.append(minimum.gap)
             if alphas is None and minimum.misfit < _PATH_TOLERANCE:
                 stop = "The fit interpolates the data, and smaller penalties change nothing."
+                break
+            is_dense = np.count_nonzero(start) > len(target)
+            if alphas is None and is_dense and alpha < 0.2 * search.largest:
+                stop = "The fit has more features than samples, even at a small penalty."
                 break
         coef, gap = np.array(rows) * (length / self.scales), np.array(gaps)
         return Path(

@@ -11,7 +11,7 @@ from .engine import Engine
 from .lars import STOPS
 from .lars import gram_lars_path as gram_lars_path
 from .lars import lars_path as lars_path
-from .penalty import as_grid, as_start, as_weights, per_target
+from .penalty import alpha_grid, as_alphas, as_start, as_weights, per_target
 from .results import TOLERANCE, Path, Solution
 
 
@@ -177,9 +177,11 @@ def unshrinking(design: Design, weights: ArrayLike | None, l2: Floats) -> Floats
 
 
 def _grid(engine: Engine, alphas: int | ArrayLike, l1_ratio: float, eps: float | None) -> Floats:
-    design = engine.design
+    if np.ndim(alphas):
+        return as_alphas(alphas)
+    design, count = engine.design, as_count(alphas, "alphas, if not an array,")
     if l1_ratio == 0:
         # No ridge penalty gives zero: start well above the largest eigenvalue of the Gram matrix.
         trace = np.sum(design.norms**2 / np.where(engine.weights > 0, engine.weights, np.inf))
-        return as_grid(alphas, 100 * trace or 1.0, 1e-8 if eps is None else eps)
-    return as_grid(alphas, engine.largest_l1().max() / l1_ratio, 1e-3 if eps is None else eps)
+        return alpha_grid(100 * trace or 1.0, count, 1e-8 if eps is None else eps)
+    return alpha_grid(engine.largest_l1().max() / l1_ratio, count, 1e-3 if eps is None else eps)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_count, as_floats, as_number
+from .._checks import as_floats, as_number
 from .._types import Floats
 from ..exceptions import InputError
 
@@ -46,13 +46,6 @@ def as_alphas(alphas: ArrayLike) -> Floats:
     array = as_floats(alphas, "alphas", 1)
     as_number(float(array.min()), "alphas")
     return np.sort(array)[::-1].copy()
-
-
-def as_grid(alphas: int | ArrayLike, largest: float, eps: float) -> Floats:
-    """Return the given penalties in decreasing order, or an `alpha_grid` of that many."""
-    if np.ndim(alphas) == 0:
-        return alpha_grid(largest, as_count(alphas, "alphas, if not an array,"), eps)
-    return as_alphas(alphas)
 
 
 def alpha_grid(largest: float, count: int, eps: float) -> Floats:
