@@ -4,10 +4,12 @@ from dataclasses import dataclass
 import joblib
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import linear_model
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
@@ -134,6 +136,15 @@ def test_a_regressor_without_coefficients_has_its_predictions_corrected():
     model = sf.Simex(curve, error, n_draws=10).fit(error.perturb(x, 1.0, rng), x[:, 0] ** 2)
     assert model.estimator_.predict([[2.0]]) < 3.6
     assert model.predict([[2.0]]) == pytest.approx(4, abs=0.15)
+
+
+def test_a_pipeline_can_pick_columns_by_name():
+    trial = thesis_trial(0, ERROR, p=5)
+    W = pd.DataFrame(trial.W, columns=list("abcde"))
+    picker = make_column_transformer(("passthrough", ["b", "d"]))
+    piped = sf.Simex(make_pipeline(picker, linear_model.Ridge()), ERROR, support=[1, 3], n_draws=2)
+    plain = sf.Simex(linear_model.Ridge(), ERROR, support=[1, 3], n_draws=2).fit(W, trial.y)
+    np.testing.assert_allclose(piped.fit(W, trial.y).predict(W), plain.predict(W))
 
 
 @dataclass

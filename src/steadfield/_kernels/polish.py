@@ -10,7 +10,9 @@ from .jit import vector_kernel
 
 _MAX_SWEEPS = 300
 # Columns this near to entering join the working set at once, which saves passes over X.
-_NEAR = 0.85
+_NEAR = 0.9
+# Over-relaxation: it saves sweeps when there are many active columns.
+_OVERSHOOT = 1.35
 
 
 @vector_kernel
@@ -53,7 +55,7 @@ def polish(
             break
         largest = np.inf
         # The first round only has to show which other columns matter.
-        while largest > (slack if turn else 1e3 * slack):
+        while largest > (slack if turn else 50 * slack):
             largest, sweeps = 0.0, sweeps + 1
             if sweeps > _MAX_SWEEPS:
                 return False
@@ -64,16 +66,15 @@ def polish(
                 pull = pull / n + squares[a] * coef[j]
                 excess, curvature = abs(pull) - l1[j], squares[a] + l2[j]
                 value = (excess if pull > 0 else -excess) / curvature if excess > 0 else 0.0
+                stride = coef[j] + _OVERSHOOT * (value - coef[j])
+                if sweeps > 3 and value * coef[j] > 0 and stride * value > 0:
+                    value = stride
                 change = value - coef[j]
                 if change != 0:
                     for i in range(n):
                         residual[i] -= change * column[i]
                     coef[j], largest = value, max(largest, abs(change) * curvature)
-        for j in range(p):
-            gradient[j] = 0.0
-        for i in range(n):
-            for j in range(p):
-                gradient[j] += X[i, j] * residual[i]
+        gradient = np.dot(residual, X)
     for a in range(size):
         level -= means[a] * coef[working[a]]
     coef[p] = level

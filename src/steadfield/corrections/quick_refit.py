@@ -10,8 +10,8 @@ from .._types import Floats
 from ..solvers.design import centre
 from ..solvers.lasso_family import elastic_net
 
-# Of the l1 penalty. The error that this leaves is far below the simulation's own.
-_SLACK = 1e-4
+# Of the l1 penalty. About scikit-learn's default accuracy, and far below the simulation's noise.
+_SLACK = 1e-3
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,8 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
         threshold = as_number(self.threshold, "threshold")
         if getattr(self.estimator, "error", None) is not None:
             raise InputError("The estimator corrects for error already; give Simex a plain one.")
-        self.estimator_ = naive = clone(self.estimator).fit(X, y)
+        names = getattr(self, "feature_names_in_", None)
+        self.estimator_ = naive = clone(self.estimator).fit(_labelled(X, names), y)
         shape = (*y.shape[1:], X.shape[1])
         has_coef = np.size(getattr(naive, "coef_", ())) == np.prod(shape)
         start = _parameters(naive, shape) if has_coef else np.ones((*shape[:-1], shape[-1] + 1))
@@ -94,10 +95,12 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
         keep_zeros = isinstance(self.support, str)
         support = np.atleast_2d(selected).any(axis=0) if keep_zeros else self.support
         self.support_ = columns = as_columns(support, X.shape[1])
-        refit = _Refit(_with_fixed_tuning(naive), y, columns, X.shape[1])
+        refit = _Refit(_with_fixed_tuning(naive), y, columns, X.shape[1], names)
 
         prediction = X @ start[..., :-1].T + start[..., -1]
-        mismatch = np.abs(np.reshape(naive.predict(X), y.shape) - prediction).max()
+        mismatch = np.abs(
+            np.reshape(naive.predict(_labelled(X, names)), y.shape) - prediction
+        ).max()
         linear = has_coef and mismatch <= 1e-8 * np.abs(prediction).max()
         self._training = None if linear else (refit, X.copy())
         if not has_coef:
@@ -191,6 +194,7 @@ class _Refit:
     y: Floats
     columns: Ints
     p: int
+    names: Any
 
     def parameters(self, W: Floats) -> Floats:
         parameters = _parameters(self._fit(W), (*self.y.shape[1:], self.p))
@@ -202,10 +206,19 @@ class _Refit:
     def _fit(self, W: Floats) -> Any:
         return clone(self.estimator).fit(self._widened(W), self.y)
 
-    def _widened(self, W: Floats) -> Floats:
+    def _widened(self, W: Floats) -> Any:
         whole = np.zeros((len(W), self.p))
         whole[:, self.columns] = W
-        return whole
+        return _labelled(whole, self.names)
+
+
+def _labelled(X: Floats, names: Any) -> Any:
+    """Pipelines may pick their columns by name."""
+    if names is None:
+        return X
+    import pandas as pd
+
+    return pd.DataFrame(X, columns=names)
 
 
 def _parameters(fitted: Any, shape: tuple[int, ...]) -> Floats:
