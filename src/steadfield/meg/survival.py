@@ -13,7 +13,7 @@ from .._parallel import run_tasks
 from .._progress import quiet, track
 from .._types import Floats, Ints
 from ..exceptions import InputError
-from .methods.base import peaks_of
+from .methods.peaks import peaks_of
 from .problem import Problem
 from .result import Result
 

@@ -57,6 +57,13 @@ def test_noise_gives_an_empty_result_that_says_why(simulator, name):
     assert "no source" in result.notes[-1]
 
 
+@pytest.mark.parametrize("name", ["beamformer", *SPARSE, "com_lasso"])
+def test_a_source_off_the_grid_is_found_in_almost_no_noise(simulator, source, name):
+    run = simulator.run([source], noise=Noise(sensor_ft=1e-3), trials=30, seed=1)
+    result = localize(run.epochs, run.forward, run.noise_cov, name)
+    assert distances_mm(result, run.positions)[0, 0] < 15
+
+
 def test_mixed_norm_allows_for_filtered_noise(simulator):
     run = simulator.run([], noise=Noise(lowpass_hz=8), samples=100, seed=2)
     assert not len(localize(run.evoked, run.forward, run.noise_cov, "mixed_norm").positions)
@@ -125,7 +132,7 @@ def test_induced_activity_that_the_average_cancels_is_found(simulator, source, n
     assert distances_mm(result, source.position[None])[0, 0] < 15
     if name == "com_lasso":
         sizes = np.linalg.norm(result.moments[0], axis=0)
-        assert np.sqrt(np.mean(sizes**2)) == pytest.approx(50e-9, rel=0.3)
+        assert np.sqrt(np.mean(sizes**2)) == pytest.approx(50e-9, rel=0.15)
         assert sizes[-10:].mean() > 2 * sizes[:10].mean()
 
 

@@ -10,15 +10,9 @@ from ..._types import Bools, Floats, Ints
 from ...exceptions import InputError
 from ..problem import Problem
 from ..result import Result
-from .base import (
-    Fit,
-    Method,
-    active_locations,
-    by_location,
-    explained_field,
-    peaks_of,
-    visible_axes,
-)
+from .base import Fit, Method
+from .blocks import active_locations, by_location, explained_field, visible_axes
+from .peaks import peaks_of
 from .trials import Trials
 
 STATISTICS = ("normalized", "unit_gain", "pseudo_z", "pseudo_t")

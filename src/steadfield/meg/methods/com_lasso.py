@@ -1,7 +1,7 @@
 """COM-Lasso (Owrang 2018) on the covariance of single trials, for induced activity."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,11 +10,14 @@ from ..._types import Floats
 from ...covariance_matching import com_lasso
 from ..problem import Problem
 from ..result import Result
-from .base import Fit, Method, by_location, explained_field, gain_in, sparse_result, visible_axes
+from .base import Fit, Method
+from .blocks import by_location, explained_field, gain_in, visible_axes
+from .peaks import sparse_result
 from .trials import Trials
 
 _WEAKEST_AXIS = 0.2  # of a location's strongest field
 _POOR_FIT = 1.5
+_LEAST_NOISE = 0.01  # of the largest eigenvalue
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,9 @@ class ComLasso(Method):
 
     def fit(self, problem: Problem, trials: Trials) -> Fit:
         covariance, count = trials.covariance(problem)
+        # No grid models a field perfectly, so the noise is kept above that misfit.
+        values = np.linalg.eigvalsh(covariance)
+        covariance += max(_LEAST_NOISE * values[-1] - np.median(values), 0) * np.eye(len(values))
         # Filtered samples repeat each other: a band holds twice its width in new ones a second.
         info = problem.info
         snapshots = max(count * min(2 * (info["lowpass"] - info["highpass"]) / info["sfreq"], 1), 2)
@@ -75,8 +81,12 @@ class ComLasso(Method):
                 remark += f" A few uncorrelated dipoles fit poorly (misfit {found.misfit:.1f})."
             settings = {"snapshots": float(snapshots), "misfit": found.misfit}
             fitted = explained_field(problem, found.support, directions)
-            details = {"sensor_field": fitted, "settings": settings, "remarks": (remark,)}
-            return sparse_result(problem, self.name, coef, **details)
+            details: dict[str, Any] = {
+                "sensor_field": fitted,
+                "settings": settings,
+                "remarks": (remark,),
+            }
+            return sparse_result(problem, self.name, coef, coherent=False, **details)
 
         return Fit(problem, coef, report)
 

@@ -10,7 +10,8 @@ from ..._types import Floats, Ints
 from ...error_models import AdditiveError, MeasurementError
 from ...exceptions import InputError
 from ..forward_error import ForwardError
-from .base import Fit, Method, active_locations, columns_of
+from .base import Fit, Method
+from .blocks import active_locations, columns_of
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Correction(ABC):
 
     name: ClassVar[str]
     errors: ClassVar[tuple[type, ...]]  # the kinds that it can correct
-    basis: ClassVar[str]  # what it does, which is why it suits only some methods
+    action: ClassVar[str]  # what it does, which is why it suits only some methods
 
     selected_only: bool = field(default=True, kw_only=True)
 
@@ -28,7 +29,7 @@ class Correction(ABC):
         if self.name not in method.corrections:
             others = " or ".join(method.corrections) or "no correction"
             raise InputError(
-                f"The correction {self.name} {self.basis}, so it does not apply to {method.name}, "
+                f"The correction {self.name} {self.action}, so it does not apply to {method.name}, "
                 f"which takes {others}."
             )
         if not isinstance(error, self.errors):

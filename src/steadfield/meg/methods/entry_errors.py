@@ -12,7 +12,7 @@ from ..._types import Floats, Ints
 from ...error_models import AdditiveError, MeasurementError, MultiplicativeError
 from ...exceptions import InputError
 from ..problem import Problem
-from .base import gain_in
+from .blocks import gain_in
 
 _MOST_DENSE = 1500  # columns; beyond, the error's terms between a location's axes are dropped
 

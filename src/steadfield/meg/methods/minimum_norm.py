@@ -11,7 +11,8 @@ from ..._types import Floats, Ints
 from ...exceptions import InputError
 from ..problem import Problem
 from ..result import Result
-from .base import Fit, Method, Regression, by_location, columns_of, diagonal_basis
+from .base import Fit, Method, Regression
+from .blocks import by_location, columns_of, diagonal_basis
 from .trials import Trials
 
 _CANDIDATES = np.geomspace(1e-6, 1e3, 91)

@@ -10,7 +10,8 @@ from ..._types import Floats, Ints
 from ...solvers.group import GroupRegression, group_lasso
 from ...solvers.group_scales import fewer_targets
 from ..problem import Problem
-from .base import Fit, Regression, by_location, columns_of, diagonal_basis
+from .base import Fit, Regression
+from .blocks import by_location, columns_of, diagonal_basis
 from .penalised import FALSE_ALARM, LOWEST_PENALTY, Penalised
 from .trials import Trials
 

@@ -11,7 +11,8 @@ from ...corrections.corrected import CorrectedNet
 from ...corrections.ridge import CorrectedRidge
 from ...error_models import AdditiveError, MeasurementError, MultiplicativeError
 from ...error_models.base import restrict, times
-from .base import Fit, Regression, columns_of, currents_from
+from .base import Fit, Regression
+from .blocks import columns_of, currents_from
 from .correction import Correction
 from .entry_errors import StatedGain
 
@@ -22,6 +23,8 @@ _MOST_FITS = 30
 
 @dataclass(frozen=True)
 class MomentCorrection(Correction):
+    """Carries the error into the method's own basis, and the solution back."""
+
     def _correct(
         self, fit: Fit, error: MeasurementError, locations: Ints, remarks: list[str]
     ) -> Floats | None:
@@ -59,7 +62,7 @@ class Corrected(MomentCorrection):
 
     name: ClassVar[str] = "corrected"
     errors: ClassVar[tuple[type, ...]] = (AdditiveError, MultiplicativeError)
-    basis: ClassVar[str] = "mends the squared loss of a minimum norm, lasso or elastic net"
+    action: ClassVar[str] = "mends the squared loss of a minimum norm, lasso or elastic net"
 
     def _solve(
         self, naive: Regression, gain: Floats, covariance: Floats, data: Floats, remarks: list[str]
@@ -87,7 +90,7 @@ class ConditionalScore(MomentCorrection):
 
     name: ClassVar[str] = "conditional_score"
     errors: ClassVar[tuple[type, ...]] = (AdditiveError,)
-    basis: ClassVar[str] = "re-estimates the currents of a regression"
+    action: ClassVar[str] = "re-estimates the currents of a regression"
 
     def _solve(
         self, naive: Regression, gain: Floats, covariance: Floats, data: Floats, remarks: list[str]

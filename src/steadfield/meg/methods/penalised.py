@@ -7,7 +7,8 @@ from ..._checks import as_choice, as_number
 from ..._types import Floats
 from ..problem import Problem
 from ..result import Result
-from .base import Method, sparse_result
+from .base import Method
+from .peaks import sparse_result
 
 FALSE_ALARM = 0.05
 # Of the largest useful penalty. What a smaller one adds is the grid's misfit, and no source.

@@ -12,16 +12,8 @@ from ..._types import Floats, Ints
 from ...solvers.group_scales import fewer_targets
 from ...solvers.lasso_family import elastic_net
 from ..problem import Problem
-from .base import (
-    SILENT,
-    Fit,
-    Regression,
-    by_location,
-    columns_of,
-    currents_from,
-    diagonal_basis,
-    gain_in,
-)
+from .base import Fit, Regression
+from .blocks import SILENT, by_location, columns_of, currents_from, diagonal_basis, gain_in
 from .penalised import FALSE_ALARM, LOWEST_PENALTY, Penalised
 from .trials import Trials
 
@@ -50,9 +42,13 @@ class Pointwise(Penalised):
             solution = self._solve(gain_in(basis[locations], gain), data, penalty, near)
             return currents_from(basis[locations], solution.T)
 
-        solved = Regression(basis, start.T, penalty, getattr(self, "ridge", 0.0))
+        solved = Regression(basis, start.T, penalty, self._ridge)
         report = self._reporter(problem, penalty / largest)
         return Fit(problem, currents_from(basis, start.T), report, refit, solved)
+
+    @property
+    def _ridge(self) -> float:
+        return 0.0
 
     @abstractmethod
     def _largest(self, gain: Floats, data: Floats) -> float:
@@ -92,7 +88,7 @@ class Lasso(Pointwise):
         return np.sqrt(chdtri(problem.sources.n_orient, chance_each(problem))) * longest(gain)
 
     def _solve(self, gain: Floats, data: Floats, penalty: float, start: Floats | None) -> Floats:
-        total = penalty + getattr(self, "ridge", 0.0)
+        total = penalty + self._ridge
         return elastic_net(gain, data, total / len(gain), penalty / total, start=start).coef
 
 
@@ -113,6 +109,10 @@ class ElasticNet(Lasso):
     def __post_init__(self) -> None:
         super().__post_init__()
         as_number(self.ridge, "ridge")
+
+    @property
+    def _ridge(self) -> float:
+        return self.ridge
 
 
 def chance_each(problem: Problem) -> float:

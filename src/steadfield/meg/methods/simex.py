@@ -13,7 +13,8 @@ from ...error_models.structured import StructuredError
 from ..field_model import FieldModel
 from ..forward_error import ForwardError
 from ..problem import Problem
-from .base import Fit, columns_of
+from .base import Fit
+from .blocks import columns_of
 from .correction import Correction
 from .entry_errors import StatedGain
 
@@ -39,7 +40,7 @@ class Simex(Correction):
 
     name: ClassVar[str] = "simex"
     errors: ClassVar[tuple[type, ...]] = (ForwardError, AdditiveError, MultiplicativeError)
-    basis: ClassVar[str] = "extrapolates currents that change smoothly with the lead field"
+    action: ClassVar[str] = "extrapolates currents that change smoothly with the lead field"
 
     n_draws: int = 50
     levels: tuple[float, ...] = LEVELS
