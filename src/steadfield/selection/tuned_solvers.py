@@ -17,6 +17,7 @@ from ..solvers.lasso_family import elastic_net, elastic_net_path, lars_path
 from ..solvers.penalty import as_weights
 from ..solvers.results import Path, Solution
 from .choice import Tuning
+from .criteria import CRITERIA
 from .pruning import largest_support
 from .tuning import RULES, cross_validate, select, warn_if_capped
 
@@ -155,6 +156,8 @@ def tune_ped(
         tunings[index] = replace(
             tuning.along(rows), best=best, solution=solution, threshold=thresholds[place]
         )
+    if rule in CRITERIA:
+        warn_if_capped(tunings, X, fit_intercept)
     return tunings
 
 
