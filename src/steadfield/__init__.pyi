@@ -2,6 +2,9 @@ from . import meg as meg
 from . import solvers as solvers
 from ._parallel import on_cluster as on_cluster
 from .changepoints import find_changepoints as find_changepoints
+from .corrections.diagnostics import reliability as reliability
+from .corrections.diagnostics import selection_conditions as selection_conditions
+from .corrections.diagnostics import sensitivity_curve as sensitivity_curve
 from .covariance_matching import com_lasso as com_lasso
 from .error_models import AdditiveError as AdditiveError
 from .error_models import MultiplicativeError as MultiplicativeError
@@ -16,3 +19,4 @@ from .estimators import Simex as Simex
 from .estimators import SparseRegression as SparseRegression
 from .estimators import SqrtLasso as SqrtLasso
 from .exceptions import InputError as InputError
+from .exceptions import SteadfieldWarning as SteadfieldWarning

@@ -42,7 +42,7 @@ def check_finite(array: np.ndarray, name: str, columns: Sequence[Any] | None = N
     index = np.unravel_index(np.argmin(finite), array.shape)
     place = f" at row {index[0]}" if index else ""
     if array.ndim > 1:
-        place += f", column {index[1] if columns is None else repr(columns[index[1]])}"
+        place += f", column {index[1] if columns is None else repr(columns[int(index[1])])}"
     kind = "NaN" if np.isnan(array[index]) else "infinity"
     raise InputError(f"{name} holds {kind}{place}; remove or replace such values.")
 

@@ -89,17 +89,14 @@ class FieldModel:
             field += patch.offset
         return fields
 
-    def roughness(self, patches: list[Patch]) -> float:
-        """Return how much the remainder changes over 8 mm, as a share of the field's power.
+    def variations(self, patches: list[Patch]) -> Floats:
+        """Return the remainder's linear and quadratic terms over 8 mm, (9, sources, 3, channels).
 
-        It is zero in a sphere and highest beside a coarse mesh, as is a forward model's own error.
+        They are zero in a sphere and largest beside a coarse mesh, as is a forward model's error.
         """
-        whitener, shares = self.problem.whitener, []
-        for patch in patches:
-            slopes = patch.coefficients[1:4].reshape(9, -1) * (0.008 / self.space.spacing)
-            field = np.sum((whitener @ self._given[:, patch.location]) ** 2)
-            shares.append(np.sum((slopes @ whitener.T) ** 2) / field if field else 0.0)
-        return min(float(np.mean(shares)), 1.0)
+        sizes = (0.008 / self.space.spacing) ** _POWERS[1:10].sum(axis=1, keepdims=True)
+        terms = np.stack([patch.coefficients[1:10] * sizes for patch in patches], axis=1)
+        return terms.reshape(9, len(patches), 3, -1)
 
     def anchored(
         self, patches: list[Patch], positions: Floats, pose: Floats, bem: ConductorModel

@@ -269,7 +269,7 @@ class Simulator:
             cutoff = as_number(noise.lowpass_hz, "lowpass_hz", 0, 0.49 * sfreq, above_low=True)
             taps = mne.filter.create_filter(None, sfreq, None, cutoff, verbose="error")
         if mixing.shape[1] > len(mixing):  # the same covariance from fewer draws
-            mixing = np.linalg.qr(mixing.T, mode="r").T
+            mixing = np.linalg.qr(mixing.T).R.T
         length = samples + len(taps) - 1
         white = rng.standard_normal((trials, len(mixing), length))
         if len(taps) > 1:

@@ -52,7 +52,7 @@ def whitener(
         values, vectors = _descending_eigh(scaled @ covariance @ scaled.T)
         if values[-1] < -1e-5 * values[0]:
             raise InputError("The noise covariance is not positive semi-definite; recompute it.")
-        rank = min(_rank_at_cliff(values), np.count_nonzero(values > 1e-12 * values[0]))
+        rank = min(_rank_at_cliff(values), int(np.sum(values > 1e-12 * values[0])))
         # Regularisation refills the directions that SSS emptied, but leaves them the smallest.
         if most and most < rank and values[most - 1] > 2 * values[most]:
             rank = most

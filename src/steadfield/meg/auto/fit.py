@@ -19,8 +19,8 @@ _LUMP_COST = 5.0  # further, for each component whose noise is mostly diffuse
 _SETTLED = 0.1  # change in log evidence
 _HIGHEST_GAIN = 0.3
 _POSE_TRUST = 4.0  # the stated pose error counts as this many observations of it
-_ROUGHNESS = 0.04  # a BEM's own error, relative to its remainder's change over 8 mm
-_SHIFT_PER_MISFIT = 0.2  # metres of conductor shift for a diffuse misfit as large as the field
+_ROUGHNESS = 0.03  # a BEM's own error, relative to its remainder's change over 8 mm
+_SHIFT_PER_MISFIT = 0.15  # metres of conductor shift for a diffuse misfit as large as the field
 _SHIFT_RANGE = 1e-5, 0.015
 
 
@@ -100,7 +100,7 @@ def _follow(model: Model, patch: Patch, position: Floats) -> Patch:
 
 def _line_search(point: Point, step: Floats) -> Point:
     model, state, levels = point.model, point.state, point.state.levels
-    in_positions, in_shifts, in_pose, _, in_gains = point.split(step)
+    in_positions, in_flaws, in_pose, _, in_gains = point.split(step)
     moves = (point.roots @ in_positions.reshape(-1, 3, 1))[..., 0]
     reach = max(1.5 * model.fields.space.spacing, 0.01)  # a patch holds about this far
     length = reach / max(np.linalg.norm(moves, axis=1).max(), reach)
@@ -108,7 +108,7 @@ def _line_search(point: Point, step: Floats) -> Point:
         trial = replace(
             state,
             positions=_confined(model, state.positions + length * moves),
-            shifts=state.shifts + length * levels.shift * in_shifts.reshape(-1, 3),
+            flaws=state.flaws + length * levels.flaws * in_flaws.reshape(state.flaws.shape),
             pose=state.pose + length * levels.pose * in_pose,
             gains=state.gains + (length * levels.gain * in_gains if len(in_gains) else 0),
         )
@@ -134,9 +134,7 @@ def _likeliest_levels(point: Point, jacobian: Floats, root: Floats) -> Levels:
     white, diffuse = components.noise_levels(point.residual**2, (1 - leverage).clip(1e-3))
 
     explained = np.sum((point.moments @ point.columns) ** 2, axis=1) / components.rank
-    diffuse = np.maximum(
-        diffuse, _ROUGHNESS**2 * point.model.fields.roughness(point.patches) * explained
-    )
+    diffuse = np.maximum(diffuse, _ROUGHNESS**2 * point.roughness * explained)
     # Components that the sources leave unexplained say nothing about the conductor.
     misfit = np.sqrt(explained @ diffuse / max(explained @ explained, 1e-300))
     shift = np.clip(_SHIFT_PER_MISFIT * misfit, *_SHIFT_RANGE)
@@ -147,7 +145,7 @@ def _likeliest_levels(point: Point, jacobian: Floats, root: Floats) -> Levels:
     amplitude = np.clip(np.sum(point.moments**2, axis=1) / freedom, white, 2 * components.power)
     gain = state.levels.gain
     if len(of_gains):
-        learned = np.sqrt(state.gains @ state.gains / max(of_gains.sum(), 1e-9))
+        learned = float(np.sqrt(state.gains @ state.gains / max(of_gains.sum(), 1e-9)))
         gain = max(point.model.error.gain, min(learned, _HIGHEST_GAIN))
     pose = np.sqrt(
         max(1.0, (state.pose @ state.pose + _POSE_TRUST) / (of_pose.sum() + _POSE_TRUST))

@@ -1,9 +1,11 @@
 """The model of a recording, and its linearisation about given unknowns.
 
-    component c = whitener @ (1 + gains) * sum_j field(position_j, pose, shift_j) @ moment_jc + noise
+Each whitened component is noise plus the sum over sources of
 
-``shift`` displaces the conductor as one source sees it. That is how a wrong head model acts, and
-without it the pose would take the blame.
+    (1 + gains) * field(position, pose, flaws) @ moment
+
+A source's flaws are how a wrong head model acts on it: the conductor is displaced (three numbers),
+and the field's variation nearby is misjudged (nine). Without them the pose would take the blame.
 """
 
 from dataclasses import dataclass, replace
@@ -17,6 +19,9 @@ from ..forward_error import ForwardError
 from .components import Components
 
 ROAM = 0.03  # metres; a prior on position so wide that it only keeps the curvature finite
+_FLAWS = 12
+# Relative errors in a BEM field's local variation, from comparing meshes of two sizes.
+_LINEAR_ERROR, _QUADRATIC_ERROR = 0.05, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +57,12 @@ class Levels:
     amplitude: Floats  # (components,), variance of depth-weighted moments
     gain: float  # standard deviation
     pose: float = 1.0  # multiple of the stated standard deviation
-    shift: float = 1e-4  # standard deviation, metres
+    shift: float = 1e-4  # standard deviation of the conductor's displacement, metres
+
+    @property
+    def flaws(self) -> Floats:
+        """The standard deviation of each of a source's flaws."""
+        return np.repeat([self.shift, _LINEAR_ERROR, _QUADRATIC_ERROR], [3, 3, 6])
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +70,7 @@ class State:
     """The unknowns, but for the moments, which follow from them."""
 
     positions: Floats  # (sources, 3)
-    shifts: Floats  # (sources, 3)
+    flaws: Floats  # (sources, 12)
     pose: Floats  # (6,), in stated standard deviations
     gains: Floats  # (channels,)
     # The sensor values (components, channels) that the gains multiply, held still during a step.
@@ -69,13 +79,13 @@ class State:
     levels: Levels
 
     def with_positions(self, positions: Floats) -> "State":
-        return replace(self, positions=positions, shifts=np.zeros_like(positions))
+        return replace(self, positions=positions, flaws=np.zeros((len(positions), _FLAWS)))
 
 
 class Point:
     """Fields, best moments and misfit at a state with at least one source.
 
-    Unknowns are standardised to a unit prior, in this order: positions, shifts, pose, moments,
+    Unknowns are standardised to a unit prior, in this order: positions, flaws, pose, moments,
     gains.
     """
 
@@ -84,7 +94,7 @@ class Point:
         components, levels = model.components, state.levels
         self.axes, fields = _unit_fields(model, state, patches)
         self._slopes = fields[1:]
-        self.fields = fields[0] + np.einsum("ja,ajom->jom", state.shifts, self._slopes[3:6])
+        self.fields = fields[0] + np.einsum("ja,ajom->jom", state.flaws, self._slopes[3:-6])
         self.columns = self.fields.reshape(-1, len(state.gains)) @ components.whitener.T
 
         self.weights = components.background.weights(levels.white, levels.diffuse)
@@ -99,7 +109,7 @@ class Point:
         offsets = state.positions - [patch.centre for patch in patches]
         blocks = [
             np.linalg.solve(self.roots, offsets[..., None]),
-            state.shifts / levels.shift,
+            state.flaws / levels.flaws,
             state.pose / levels.pose,
             self.moments / np.sqrt(levels.amplitude)[:, None],
             state.gains / (levels.gain or 1.0),
@@ -113,19 +123,26 @@ class Point:
         """The sources' field (components, channels), before the gains."""
         return self.moments @ self.fields.reshape(self.moments.shape[1], -1)
 
+    @property
+    def roughness(self) -> float:
+        """The power of the remainder's change over 8 mm, relative to the fields', on average."""
+        linear = self._slopes[6:9]
+        powers = np.sum(linear @ self.model.components.precision * linear, axis=(0, 2, 3))
+        return min(float(powers.mean()), 1.0)
+
     def split(self, values: np.ndarray) -> list[np.ndarray]:
-        """Cut values, one for each unknown, into positions, shifts, pose, moments and gains."""
+        """Cut values, one for each unknown, into positions, flaws, pose, moments and gains."""
         return np.split(values, self._ends)
 
     def slopes(self) -> Floats:
-        """The slopes (unknowns, components, rank) in the positions, shifts and pose."""
+        """The slopes (unknowns, components, rank) in the positions, flaws and pose."""
         levels, whitener = self.state.levels, self.model.components.whitener
         moments = self.moments.reshape(-1, *self.axes.shape[:2]).transpose(1, 0, 2)
-        slopes = moments @ self._slopes  # (12, sources, components, channels)
+        slopes = moments @ self._slopes  # (21, sources, components, channels)
         blocks = [
             np.einsum("jab,ajcm->jbcm", self.roots, slopes[:3]),
-            levels.shift * slopes[3:6].transpose(1, 0, 2, 3),
-            levels.pose * np.tensordot(self.model.pose_root.T, slopes[6:].sum(axis=1), 1),
+            levels.flaws[:, None, None] * slopes[3:-6].transpose(1, 0, 2, 3),
+            levels.pose * np.tensordot(self.model.pose_root.T, slopes[-6:].sum(axis=1), 1),
         ]
         stacked = np.concatenate([block.reshape(-1, whitener.shape[1]) for block in blocks])
         return (stacked @ whitener.T).reshape(-1, *self.residual.shape)
@@ -148,7 +165,7 @@ class Point:
 def _unit_fields(model: Model, state: State, patches: list[Patch]) -> tuple[Floats, Floats]:
     """Moments (sources, orientations, 3) whose whitened fields have unit norm, and those fields.
 
-    The fields come with their slopes in position, shift and pose. With the prior on such moments,
+    The fields come with their slopes in position, flaws and pose. With the prior on such moments,
     no depth is favoured.
     """
     space, components = model.fields.space, model.components
@@ -156,11 +173,12 @@ def _unit_fields(model: Model, state: State, patches: list[Patch]) -> tuple[Floa
     axes = space.orientation_scale[locations, :, None] * space.orientations[locations]
     fields = axes @ model.fields.fields(patches, state.positions, model.pose_root @ state.pose)
     # Moving the source and the sensors together is moving the conductor.
-    fields = np.concatenate([fields[:4], fields[1:4] + fields[4:7], fields[4:]])
+    shifts, variations = fields[1:4] + fields[4:7], axes @ model.fields.variations(patches)
+    fields = np.concatenate([fields[:4], shifts, variations, fields[4:]])
     pulled = fields[0] @ components.precision
     squares = np.sum(pulled * fields[0], axis=(1, 2)) + components.scale.max() ** -2
     growth = np.sum(pulled * fields[1:], axis=(2, 3)) / squares
-    growth[3:6] = 0  # the shift is added after scaling
+    growth[3:-6] = 0  # the flaws are added after scaling
     fields[1:] -= growth[..., None, None] * fields[0]
     norms = np.sqrt(squares)[:, None, None]
     return axes / norms, fields / norms

@@ -52,7 +52,7 @@ class Scanner:
                 if a == b:  # the prior, and a margin for single-precision rounding
                     gram[a, a] += 1 / amplitude + 1e-5 * whole
             # Gaussian elimination, for all locations at once.
-            for a in range(len(match)):
+            for a in np.arange(len(match)):
                 pivot = np.maximum(gram[a, a], 1 / amplitude)
                 scores += match[a] ** 2 / pivot - np.log(pivot * amplitude)
                 factors = gram[a, a + 1 :] / pivot

@@ -102,8 +102,12 @@ def _calibration(model: Model, fit: Fit, pose_cov: Floats, gain_variances: Float
         explained = np.sum((fit.point.moments @ fit.point.columns) ** 2)
         background = np.sqrt(levels.diffuse.sum() * model.components.rank / explained)
     return Calibration(
-        *(values[:3] for values in (pose, spread, prior)),
-        *(values[3:] for values in (pose, spread, prior)),
+        translation_mm=pose[:3],
+        translation_sd_mm=spread[:3],
+        translation_prior_mm=prior[:3],
+        rotation_deg=pose[3:],
+        rotation_sd_deg=spread[3:],
+        rotation_prior_deg=prior[3:],
         gains=_gains(model, state),
         gains_sd=levels.gain * np.sqrt(gain_variances),
         gain_level=_gain_level(model, state),
