@@ -79,12 +79,11 @@ class FieldModel:
         terms = _monomials((places[:4] - centres) / self.space.spacing)
         remainder = np.stack([terms[:, j] @ p.coefficients for j, p in enumerate(patches)], axis=1)
         remainder = remainder.reshape(fields[:4].shape)
+        slopes = self._mapped(remainder)
+        remainder += np.tensordot(pose, slopes, 1)
         fields[:4] += remainder
-        fields[4:] += remainder[0]
+        fields[4:] += remainder[0] + _STEP * slopes[:, 0]
         fields[1:] = (fields[1:] - fields[0]) / _STEP
-        slopes = self._mapped(remainder[0])
-        fields[0] += np.tensordot(pose, slopes, 1)
-        fields[4:] += slopes
         for field, patch in zip(fields[0], patches, strict=True):
             field += patch.offset
         return fields

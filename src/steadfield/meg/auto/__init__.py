@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from mne.bem import ConductorModel
 
 from ..._checks import as_count
@@ -12,11 +13,14 @@ from ..forward_error import ForwardError
 from ..problem import Problem
 from ..result import Result
 from .components import Components
-from .fit import refine
+from .fit import Fit, refine
 from .noise_gains import gains_from_noise
 from .posterior import Model
 from .search import Search
 from .summary import summarise
+
+_ANCHORINGS = 3
+_ANCHOR_REACH = 0.002  # metres
 
 
 @dataclass(frozen=True)
@@ -59,10 +63,22 @@ class Auto:
             model = Model(components, fields, error, self.off_grid)
             search = Search(model, most)
             search.run()
-            best = search.best
-            if bem is not None and best.point is not None:
-                pose = model.pose_root @ best.state.pose
-                patches = fields.anchored(best.point.patches, best.state.positions, pose, bem)
-                best = refine(model, best.state, patches=patches)
+            best = search.best if bem is None else _made_exact(model, search.best, bem)
             evidence = [search.fits[count].log_evidence for count in sorted(search.fits)]
             return summarise(model, best, evidence)
+
+
+def _made_exact(model: Model, fit: Fit, bem: ConductorModel) -> Fit:
+    """Refit with the conductor's own fields, again if that moves a source far."""
+    for _ in range(_ANCHORINGS):
+        if fit.point is None:
+            break
+        start = fit.state
+        pose = model.pose_root @ start.pose
+        patches = [model.fields.patch(position) for position in start.positions]
+        fit = refine(
+            model, start, patches=model.fields.anchored(patches, start.positions, pose, bem)
+        )
+        if np.abs(fit.state.positions - start.positions).max() < _ANCHOR_REACH:
+            break
+    return fit

@@ -14,8 +14,9 @@ from ..._types import Floats
 from ..field_model import Patch
 from .posterior import ROAM, Levels, Model, Point, State
 
-_SOURCE_COST = 3.0  # prior log odds against each further source
+_SOURCE_COST = 4.0  # prior log odds against each further source
 _LUMP_COST = 5.0  # further, for each component whose noise is mostly diffuse
+_MOST_LUMPY = 6.0
 _SETTLED = 0.1  # change in log evidence
 _HIGHEST_GAIN = 0.3
 _POSE_TRUST = 4.0  # the stated pose error counts as this many observations of it
@@ -65,7 +66,7 @@ def refine(
         state = replace(state, positions=model.fields.space.positions[locations])
     if with_gains:
         state = replace(state, field=Point(model, state, current).field)
-    previous, fall = -np.inf, 0.0
+    history, fall = [-np.inf], 0.0
     for step in range(steps + 1):
         if patches is None:
             current = [_follow(model, *pair) for pair in zip(current, state.positions, strict=True)]
@@ -75,12 +76,14 @@ def refine(
         curvature[np.diag_indices_from(curvature)] += 1
         root = lapack.dtrtri(lapack.dpotrf(curvature, lower=1, overwrite_a=1)[0], lower=1)[0]
         fit = Fit(state, _log_evidence(point, root), point, root)
-        progress, previous = abs(fit.log_evidence - previous) + fall / 2, fit.log_evidence
+        # Two steps back as well, since the noise levels can alternate between neighbouring values.
+        progress = min(abs(fit.log_evidence - earlier) for earlier in history[-2:]) + fall / 2
+        history.append(fit.log_evidence)
         if step == steps or progress < _SETTLED or fit.log_evidence + 10 * progress + 5 < rival:
             break
         residual = (point.residual * np.sqrt(point.weights)).ravel()
         descent = jacobian @ residual - point.standardised[: len(jacobian)]
-        misfit, point = point.misfit, _line_search(point, root.T @ (root @ descent))
+        misfit, point = point.misfit, _line_search(point, _step(point, root, descent))
         fall = misfit - point.misfit
         state = replace(point.state, levels=_likeliest_levels(point, jacobian, root))
         if with_gains:
@@ -96,6 +99,20 @@ def _follow(model: Model, patch: Patch, position: Floats) -> Patch:
     if space.on_surface[patch.location] and space.tree.query(position)[1] == patch.location:
         return patch
     return model.fields.patch(position)
+
+
+def _step(point: Point, root: Floats, descent: Floats) -> Floats:
+    """The Gauss-Newton step, with sources at the edge of the source space held from leaving it."""
+    space, positions = point.model.fields.space, point.state.positions
+    whitened = root @ descent
+    distances, nearest = space.tree.query(positions)
+    outward = np.einsum("ja,jab->jb", positions - space.positions[nearest], point.roots)
+    of_positions = point.split(root.T)[0].reshape(len(positions), 3, -1)
+    walls = np.einsum("jb,jbu->ju", outward, of_positions)
+    walls = walls[(distances > 0.99 * space.spacing) & (walls @ whitened > 0)]
+    if len(walls):
+        whitened = whitened - walls.T @ np.linalg.lstsq(walls.T, whitened)[0]
+    return root.T @ whitened
 
 
 def _line_search(point: Point, step: Floats) -> Point:
@@ -164,7 +181,6 @@ def _log_evidence(point: Point, root: Floats) -> float:
     surprise = _POSE_TRUST / 2 * (np.log(variance) + 1 / variance - 1)
     # Real background activity is lumpy, and each component of it offers some dipole a good match.
     levels = point.state.levels
-    cost = _SOURCE_COST + _LUMP_COST * np.sum(
-        (levels.diffuse / (levels.diffuse + levels.white)) ** 2
-    )
+    lumpy = float(np.sum((levels.diffuse / (levels.diffuse + levels.white)) ** 2))
+    cost = _SOURCE_COST + _LUMP_COST * min(lumpy, _MOST_LUMPY)
     return likelihood - np.log(places).sum() + lgamma(count + 1) - cost * count - surprise

@@ -1,5 +1,6 @@
 """The search over sets of sources: add, swap and drop moves, and starts from the group lasso."""
 
+from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
@@ -12,6 +13,7 @@ from .proposals import Scanner, group_sparse_positions
 _PROPOSALS = 2
 _SCREENING_STEPS = 3
 _ELSEWHERE = 0.012  # metres
+_SUSPECT_SHIFT = 0.002  # metres
 _UNEXPLAINED = 0.1  # diffuse power, as a share of the data's, that may hide more sources
 
 evidence = attrgetter("log_evidence")
@@ -38,6 +40,14 @@ class Search:
                 self._shrink(self._try(self.fits[0].state, [start]))
                 if len(self.best.state.positions) + 1 not in self.fits:
                     self._grow(self.best)
+        self._blame_pose(self.best.state)
+
+    def _blame_pose(self, state: State) -> None:
+        """Retry with a loose pose: a large pose error can pass for a wrong conductor."""
+        if state.levels.shift > _SUSPECT_SHIFT and self.model.pose_root.any():
+            levels = replace(state.levels, pose=3 * state.levels.pose, shift=_SUSPECT_SHIFT / 4)
+            start = replace(state.with_positions(state.positions), levels=levels)
+            self._record(refine(self.model, start))
 
     def _grow(self, fit: Fit) -> None:
         while len(fit.state.positions) < self.most:
@@ -84,9 +94,12 @@ class Search:
             for start in starts
         ]
         fit = refine(self.model, max(screened, key=evidence).state, rival=rival)
+        self._record(fit)
+        return fit
+
+    def _record(self, fit: Fit) -> None:
         count = len(fit.state.positions)
         self.fits[count] = max(self.fits.get(count, fit), fit, key=evidence)
-        return fit
 
     def _may_hide_sources(self, fit: Fit) -> bool:
         components = self.model.components
