@@ -31,6 +31,13 @@ def test_every_published_row_of_the_monte_carlo_tables_is_measured(name, monkeyp
     assert measured["lasso", 0, "l1"] < 2 < measured["ridge", 0, "l1"]
 
 
+def test_a_support_too_large_to_refit_keeps_the_naive_fit(monkeypatch):
+    monkeypatch.setattr(monte_carlo, "tuned", lambda *_: lambda W, y: np.ones(500))
+    monkeypatch.setattr(monte_carlo, "_simex", lambda *_, **__: np.ones(500))
+    rows = {(method, level): row for method, level, row in STUDIES["additive"].trial("lasso", 0)}
+    assert rows["lasso, post-sparse score", 0.2] == rows["lasso", 0.2]
+
+
 def test_meg_lasso_finds_a_source_until_the_lead_field_is_wrong():
     errors = {level: row["bias"] for _, level, row in STUDIES["meg-error"].trial("lasso", 0)}
     assert errors[0] < 1 < 5 < errors[10]

@@ -35,7 +35,8 @@ def _additive(case: str, seed: int, correct: bool = True) -> Iterator[Row]:
         yield _row(f"{case}, SIMEX", level, trial, _thresholded(extrapolated, 0.05, trial))
         yield from _corrected(case, trial, error, level)
         score = partial(conditional_score, trial.W, trial.y, error, fit_intercept=True)
-        refit = score(support=np.flatnonzero(naive)).coef if naive.any() else naive
+        support = np.flatnonzero(naive)
+        refit = score(support=support).coef if 0 < len(support) < len(trial.y) - 1 else naive
         yield _row(f"{case}, post-sparse score", level, trial, refit)
         if case == "ped":
             dense = score(penalty="ped", alpha=fit.settings["alpha"]).coef
@@ -129,7 +130,9 @@ _REASONS = {
     "*, corrected": "The thesis thresholds and refits, with a threshold, penalties and optimiser "
     "that it does not state.",
     "*, post-sparse score": "The thesis refits with a ridge penalty that it does not state; this "
-    "refit has none.",
+    "refit has none, and is left out where the support has 99 columns or more.",
+    "ped, conditional*": "The score often has no root with a positive noise variance, and the fit "
+    "is then the corrected elastic net. The thesis minimises the squared score instead.",
     "ped*": "The thesis does not state PED's column scaling, BIC or optimiser.",
 }
 

@@ -111,7 +111,7 @@ def _plot(study: Study, table: pd.DataFrame, path: Path) -> None:
             panel.set_visible(panel.has_data())
         last = [panel for panel in panels if panel.get_visible()][-1]
         last.legend(handles.values(), handles, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
-    key = "solid: ours, with standard errors; dashed: published"
+    key = "dots: ours, with standard errors; rings: published"
     figure.suptitle(study.name + (f" ({key})" if table["published"].notna().any() else ""))
     figure.supxlabel(study.level, fontsize=10)
     figure.savefig(path, dpi=110)
