@@ -1,5 +1,6 @@
 """The thesis's five regressions, tuned as it tunes them, then fitted at that penalty."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -58,14 +59,15 @@ def tuned(method: str, W: Floats, y: Floats, rule: str | None = None) -> Tuned:
             prepare=Design,
         )
         return Tuned(elastic_net, scale, {"alpha": choice.alpha, "l1_ratio": ratio})
-    options: dict[str, Any] = {"fit_intercept": True, "prune": False}
-    if method == "sqrt_lasso":
-        if rule is None:
-            return Tuned(sqrt_lasso, scale)
-        (choice,) = tune_sqrt_lasso(columns, target, rule, **options)
-        return Tuned(sqrt_lasso, scale, {"alpha": choice.alpha})
-    (choice,) = tune_ped(columns, target, rule or "bic", **options)
-    return Tuned(ped, scale, {"alpha": choice.alpha, "threshold": choice.threshold})
+    if method == "sqrt_lasso" and rule is None:
+        return Tuned(sqrt_lasso, scale)
+    tune: Any = tune_ped if method == "ped" else tune_sqrt_lasso
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "bic chose")  # it overfits, as in the thesis
+        (choice,) = tune(columns, target, rule or "bic", fit_intercept=True, prune=False)
+    if method == "ped":
+        return Tuned(ped, scale, {"alpha": choice.alpha, "threshold": choice.threshold})
+    return Tuned(sqrt_lasso, scale, {"alpha": choice.alpha})
 
 
 def _interleaved_folds(n: int) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -1,6 +1,5 @@
 """The Monte Carlo studies of Davies (2017): tables 4, 5 and 7 to 20."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -52,9 +51,7 @@ def _multiplicative(case: str, seed: int, correct: bool = True) -> Iterator[Row]
         if case == "default":
             yield _default(trial, error, level)
             continue
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "bic chose")  # it overfits, as in the thesis
-            fit = tuned(case, trial.W, trial.y, "bic")
+        fit = tuned(case, trial.W, trial.y, "bic")
         naive = fit(trial.W, trial.y)
         yield _row(case, level, trial, naive)
         if level and correct:
@@ -133,7 +130,8 @@ _REASONS = {
     "refit has none, and is left out where the support has 99 columns or more.",
     "ped, conditional*": "The score often has no root with a positive noise variance, and the fit "
     "is then the corrected elastic net. The thesis minimises the squared score instead.",
-    "ped*": "The thesis does not state PED's column scaling, BIC or optimiser.",
+    "ped*": "The thesis does not state PED's column scaling, BIC or optimiser. Our BIC "
+    "considers at most 21 columns.",
 }
 
 ADDITIVE = Study(
