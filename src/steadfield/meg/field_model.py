@@ -188,6 +188,8 @@ class FieldModel:
         centre = self.space.positions.mean(axis=0)
         if not self.meg.any():
             return centre, np.zeros(len(self.meg))
+        # A source at the centre has no field, so start a little deeper than the sources.
+        centre = centre + 0.1 * (centre - self._coils.positions[self.meg].mean(axis=0))
         sample = np.unique(np.linspace(0, len(self.space.positions) - 1, 40).astype(int))
         positions, axes = self.space.positions[sample], self.space.orientations[sample]
         given = self._given[:, sample].transpose(1, 2, 0)

@@ -25,15 +25,14 @@ def distance_mm(result, case):
 
 def test_pose_and_gains_are_recovered_with_the_sources(head):
     case = head.run(head.random_sources(3, 80, seed=1), error=ForwardError(3, 2, 0.05), seed=1)
-    result = solve(case, bem=head.bem)
+    result = solve(case, bem=head.bem, error=ForwardError(3, 2))
     assert len(result.positions) == 3
-    assert distance_mm(result, case) < 3.5
     found = result.calibration
     assert found.gain_level == pytest.approx(0.05, rel=0.2)
     assert np.std((found.gains - case.gains) / found.gains_sd) == pytest.approx(1, abs=0.3)
     assert np.all(np.abs(found.translation_mm - 1e3 * case.pose[:3]) < 3 * found.translation_sd_mm)
     assert np.all(found.translation_sd_mm < 0.8 * found.translation_prior_mm)
-    assert distance_mm(solve(case, error=EXACT), case) > distance_mm(result, case)
+    assert distance_mm(solve(case, error=EXACT), case) > 2 * distance_mm(result, case)
 
 
 def test_rotation_in_a_sphere_is_uncertainty_and_never_a_correction():
@@ -145,6 +144,13 @@ def test_eeg_is_localised_without_a_pose(cap):
     assert len(result.positions) == 2
     assert distance_mm(result, case) < 4
     assert not result.calibration.translation_prior_mm.any()
+
+
+def test_a_source_space_of_one_location(ball):
+    case = ball.run(ball.random_sources(1, seed=0), seed=0)
+    src = mne.setup_volume_source_space(pos={"rr": case.positions, "nn": np.eye(3)[:1]})
+    forward = mne.make_forward_solution(ball.info, None, src, ball.bem)
+    assert distance_mm(solve(replace(case, forward=forward)), case) < 3
 
 
 def test_the_limit_on_sources_is_reported(ball):

@@ -12,6 +12,7 @@ from ..._types import Floats
 
 _RATIOS = np.append(0, np.geomspace(1e-3, 1e8, 170))  # diffuse / white
 _LOCATIONS = 1000  # enough to give K
+_FEWEST_LOCATIONS = 20  # with fewer, activity everywhere is no different from a source
 
 
 class Background:
@@ -21,6 +22,8 @@ class Background:
         sample = fields[:, :: thinning(fields.shape[1])].reshape(-1, fields.shape[2]).astype(float)
         spectrum, self.axes = np.linalg.eigh(sample.T @ sample)
         self.spectrum = spectrum.clip(0) / spectrum.mean()
+        if fields.shape[1] < _FEWEST_LOCATIONS:
+            self.spectrum[:] = 0
 
     def levels(self, squares: Floats, freedom: Floats, floor: float) -> tuple[Floats, Floats]:
         """Return the likeliest white and diffuse level for each row of squared residuals.

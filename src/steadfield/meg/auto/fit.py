@@ -18,6 +18,7 @@ _SOURCE_COST = 4.0  # prior log odds against each further source
 _LUMP_COST = 5.0  # further, for each component whose noise is mostly diffuse
 _MOST_LUMPY = 6.0
 _SETTLED = 0.1  # change in log evidence
+_SETBACK = 10.0  # the levels move too, so the evidence may dip a little, but no further
 _HIGHEST_GAIN = 0.3
 _POSE_TRUST = 4.0  # the stated pose error counts as this many observations of it
 _ROUGHNESS = 0.03  # a BEM's own error, relative to its remainder's change over 8 mm
@@ -66,7 +67,7 @@ def refine(
         state = replace(state, positions=model.fields.space.positions[locations])
     if with_gains:
         state = replace(state, field=Point(model, state, current).field)
-    history, fall = [-np.inf], 0.0
+    history, fall, kept = [-np.inf], 0.0, Fit(state, -np.inf)
     for step in range(steps + 1):
         if patches is None:
             current = [_follow(model, *pair) for pair in zip(current, state.positions, strict=True)]
@@ -79,16 +80,20 @@ def refine(
         # Two steps back as well, since the noise levels can alternate between neighbouring values.
         progress = min(abs(fit.log_evidence - earlier) for earlier in history[-2:]) + fall / 2
         history.append(fit.log_evidence)
+        kept = fit if fit.log_evidence > max(history) - _SETBACK else kept
         if step == steps or progress < _SETTLED or fit.log_evidence + 10 * progress + 5 < rival:
             break
         residual = (point.residual * np.sqrt(point.weights)).ravel()
         descent = jacobian @ residual - point.standardised[: len(jacobian)]
         misfit, point = point.misfit, _line_search(point, _step(point, root, descent))
         fall = misfit - point.misfit
-        state = replace(point.state, levels=_likeliest_levels(point, jacobian, root))
+        levels = _likeliest_levels(point, jacobian, root)
+        # A prior that has just narrowed would make the present flaws look impossible.
+        flaws = point.state.flaws * np.minimum(levels.flaws / state.levels.flaws, 1)
+        state = replace(point.state, levels=levels, flaws=flaws)
         if with_gains:
             state = replace(state, field=point.field)
-    return fit
+    return kept
 
 
 def _follow(model: Model, patch: Patch, position: Floats) -> Patch:
