@@ -1,29 +1,20 @@
-"""The mode and the evidence of a given number of sources.
+"""The mode of the posterior, for a given number of sources.
 
-Gauss-Newton steps find the mode. Between steps the levels of noise, amplitude and error move to
-their most probable values, and Laplace's method gives the evidence.
+Gauss-Newton steps alternate with updates of the levels of noise, amplitude and error.
 """
 
 from dataclasses import dataclass, replace
-from math import lgamma
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from ..._types import Floats
 from ..field_model import Patch
-from .posterior import ROAM, Levels, Model, Point, State
+from .evidence import likeliest_levels, log_evidence
+from .posterior import Levels, Model, Point, State
 
-_SOURCE_COST = 4.0  # prior log odds against each further source
-_LUMP_COST = 5.0  # further, for each component whose noise is mostly diffuse
-_MOST_LUMPY = 6.0
 _SETTLED = 0.1  # change in log evidence
 _SETBACK = 10.0  # the levels move too, so the evidence may dip a little, but no further
-_HIGHEST_GAIN = 0.3
-_POSE_TRUST = 4.0  # the stated pose error counts as this many observations of it
-_ROUGHNESS = 0.03  # a BEM's own error, relative to its remainder's change over 8 mm
-_SHIFT_PER_MISFIT = 0.15  # metres of conductor shift for a diffuse misfit as large as the field
-_SHIFT_RANGE = 1e-5, 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +67,7 @@ def refine(
         curvature = blas.dsyrk(1.0, jacobian.T, trans=1, lower=1)
         curvature[np.diag_indices_from(curvature)] += 1
         root = lapack.dtrtri(lapack.dpotrf(curvature, lower=1, overwrite_a=1)[0], lower=1)[0]
-        fit = Fit(state, _log_evidence(point, root), point, root)
+        fit = Fit(state, log_evidence(point, root), point, root)
         # Two steps back as well, since the noise levels can alternate between neighbouring values.
         progress = min(abs(fit.log_evidence - earlier) for earlier in history[-2:]) + fall / 2
         history.append(fit.log_evidence)
@@ -87,7 +78,7 @@ def refine(
         descent = jacobian @ residual - point.standardised[: len(jacobian)]
         misfit, point = point.misfit, _line_search(point, _step(point, root, descent))
         fall = misfit - point.misfit
-        levels = _likeliest_levels(point, jacobian, root)
+        levels = likeliest_levels(point, jacobian, root)
         # A prior that has just narrowed would make the present flaws look impossible.
         flaws = point.state.flaws * np.minimum(levels.flaws / state.levels.flaws, 1)
         state = replace(point.state, levels=levels, flaws=flaws)
@@ -146,46 +137,3 @@ def _confined(model: Model, positions: Floats) -> Floats:
     distances, nearest = space.tree.query(positions)
     excess = 1 - space.spacing / np.maximum(distances, space.spacing)
     return positions + excess[:, None] * (space.positions[nearest] - positions)
-
-
-def _likeliest_levels(point: Point, jacobian: Floats, root: Floats) -> Levels:
-    """MacKay's rule: a variance is a sum of squares over the degrees of freedom behind it."""
-    components, state = point.model.components, point.state
-    spread = blas.dtrmm(1.0, root, jacobian.T, side=1, lower=1, trans_a=1)
-    leverage = np.einsum("ij,ij->i", spread, spread).reshape(point.residual.shape)
-    white, diffuse = components.noise_levels(point.residual**2, (1 - leverage).clip(1e-3))
-
-    explained = np.sum((point.moments @ point.columns) ** 2, axis=1) / components.rank
-    diffuse = np.maximum(diffuse, _ROUGHNESS**2 * point.roughness * explained)
-    # Components that the sources leave unexplained say nothing about the conductor.
-    misfit = np.sqrt(explained @ diffuse / max(explained @ explained, 1e-300))
-    shift = np.clip(_SHIFT_PER_MISFIT * misfit, *_SHIFT_RANGE)
-
-    _, _, of_pose, of_moments, of_gains = point.split(1 - np.einsum("ij,ij->j", root, root))
-    freedom = of_moments.reshape(point.moments.shape).sum(axis=1).clip(1e-9)
-    # No source's field may much exceed the data's: large neighbours that cancel are not believed.
-    amplitude = np.clip(np.sum(point.moments**2, axis=1) / freedom, white, 2 * components.power)
-    gain = state.levels.gain
-    if len(of_gains):
-        learned = float(np.sqrt(state.gains @ state.gains / max(of_gains.sum(), 1e-9)))
-        gain = max(point.model.error.gain, min(learned, _HIGHEST_GAIN))
-    pose = np.sqrt(
-        max(1.0, (state.pose @ state.pose + _POSE_TRUST) / (of_pose.sum() + _POSE_TRUST))
-    )
-    return Levels(white, diffuse, amplitude, gain, pose, shift)
-
-
-def _log_evidence(point: Point, root: Floats) -> float:
-    space, count = point.model.fields.space, len(point.patches)
-    likelihood = 0.5 * (np.log(point.weights).sum() - point.misfit) + np.log(np.diag(root)).sum()
-    # Each source could have been in any of so many places as wide as its position's prior.
-    cells = min(1.0, (space.spacing / ROAM / np.sqrt(2 * np.pi)) ** 3)
-    roaming = [point.model.off_grid and not space.on_surface[p.location] for p in point.patches]
-    places = np.maximum(len(space.positions) * np.where(roaming, cells, 1.0), 1.0)
-    variance = point.state.levels.pose**2
-    surprise = _POSE_TRUST / 2 * (np.log(variance) + 1 / variance - 1)
-    # Real background activity is lumpy, and each component of it offers some dipole a good match.
-    levels = point.state.levels
-    lumpy = float(np.sum((levels.diffuse / (levels.diffuse + levels.white)) ** 2))
-    cost = _SOURCE_COST + _LUMP_COST * min(lumpy, _MOST_LUMPY)
-    return likelihood - np.log(places).sum() + lgamma(count + 1) - cost * count - surprise
