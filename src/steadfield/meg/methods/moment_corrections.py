@@ -10,7 +10,7 @@ from ..._types import Floats, Ints
 from ...corrections.corrected import CorrectedNet
 from ...corrections.ridge import CorrectedRidge
 from ...error_models import AdditiveError, MeasurementError, MultiplicativeError
-from ...error_models.base import restrict, times
+from ...error_models.moments import restrict, times
 from .base import Fit, Regression
 from .blocks import columns_of, currents_from
 from .correction import Correction
