@@ -4,6 +4,8 @@ Each public module here is one command: a function with the module's name. Comma
 library inside their bodies, so that ``--help`` loads neither numba nor MNE.
 """
 
+import atexit
+import gc
 import importlib
 import logging
 import pkgutil
@@ -52,6 +54,8 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command; bad input ends in one message and exit status 1."""
+    # At exit Python would search every imported object for cycles, which takes half a second.
+    atexit.register(gc.freeze)
     handler, level = _ConsoleHandler(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -7,6 +7,7 @@ import typer
 
 from . import _meg_options as options
 from . import _meg_output as output
+from ._meg_setup import skip_mne_kernels_unless_cached
 from ._options import Jobs, Scheduler
 
 _METHODS_HELP = (
@@ -47,6 +48,7 @@ def compare(
 ) -> None:
     """Run several imaging methods on one recording, and report them side by side."""
     job = options.job_from(locals())
+    skip_mne_kernels_unless_cached()
     from .._parallel import on_cluster
     from ..meg.files.comparison import compare_job
 

@@ -1,6 +1,5 @@
 """``steadfield demo``."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from . import _meg_options as options
 from . import _meg_output as output
+from ._meg_setup import skip_mne_kernels
 
 
 def demo(
@@ -19,7 +19,7 @@ def demo(
 ) -> None:
     """Simulate a recording whose lead field is wrong, and find its sources."""
     # A demo is usually run once, and MNE takes far longer to compile its kernels than they save.
-    os.environ.setdefault("MNE_USE_NUMBA", "false")
+    skip_mne_kernels()
     from ..meg.files.demo import run_demo
 
     output.print_demo(run_demo(out, overwrite, seed))

@@ -8,6 +8,7 @@ import typer
 from ..exceptions import InputError
 from . import _meg_options as options
 from . import _meg_output as output
+from ._meg_setup import skip_mne_kernels_unless_cached
 from ._options import Jobs, Scheduler
 
 _TABLES = (".csv", ".tsv", ".txt")
@@ -50,6 +51,7 @@ def localize(
 ) -> None:
     """Find the sources of an MEG or EEG recording, or of a cohort, and write a report."""
     job = options.job_from(locals())
+    skip_mne_kernels_unless_cached()
     from .._parallel import on_cluster
     from ..meg.files.analysis import Choice
     from ..meg.files.bids import bids_members
