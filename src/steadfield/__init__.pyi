@@ -1,4 +1,6 @@
+from . import changepoints as changepoints
 from . import meg as meg
+from . import selection as selection
 from . import solvers as solvers
 from ._parallel import on_cluster as on_cluster
 from .changepoints import find_changepoints as find_changepoints
@@ -7,6 +9,7 @@ from .corrections.diagnostics import selection_conditions as selection_condition
 from .corrections.diagnostics import sensitivity_curve as sensitivity_curve
 from .covariance_matching import com_lasso as com_lasso
 from .error_models import AdditiveError as AdditiveError
+from .error_models import ErrorModel as ErrorModel
 from .error_models import MultiplicativeError as MultiplicativeError
 from .error_models.structured import StructuredError as StructuredError
 from .estimators import PED as PED
@@ -18,5 +21,6 @@ from .estimators import Lasso as Lasso
 from .estimators import Simex as Simex
 from .estimators import SparseRegression as SparseRegression
 from .estimators import SqrtLasso as SqrtLasso
+from .exceptions import ConvergenceWarning as ConvergenceWarning
 from .exceptions import InputError as InputError
 from .exceptions import SteadfieldWarning as SteadfieldWarning

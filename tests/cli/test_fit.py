@@ -125,3 +125,15 @@ def test_framingham(run_cli, real_data):
     done = run_cli("fit", table, "--target", "disease", "--replicates", "sbp=sbp1,sbp2")
     assert "0.0142 for one reading" in done.err
     assert "sbp" in done.out
+
+
+def test_columns_may_name_the_mean_of_replicates(fit, frame):
+    named = fit(frame, "--replicates", "bp=bp1,bp2", "--columns", "bp,age")
+    assert "2 of 2 predictors" in named.out
+    assert named.out == fit(frame, "--replicates", "bp=bp1,bp2", "--columns", "age").out
+
+
+def test_options_that_cannot_work_name_the_remedy(fit, frame):
+    assert "repeat it for each" in fit(frame, "--error-variance", "bp1=0.2,age=0.1").err
+    assert "--criterion out" in fit(frame, "--keep-all", "--criterion", "bic").err
+    assert "leave --keep-all out" in fit(frame[:5], "--keep-all").err

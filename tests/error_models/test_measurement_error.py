@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from steadfield import AdditiveError, InputError, MultiplicativeError
-from steadfield.error_models.base import as_matrix
+from steadfield.error_models.moments import as_matrix
 
 COVARIANCE = np.array([[0.2, 0.1, 0], [0.1, 0.1, 0], [0, 0, 0]])
 
@@ -92,3 +92,29 @@ def test_framingham_replicates(real_data):
     table = pd.read_csv(real_data / "regression" / "framingham.csv")
     for readings in table[["sbp1", "sbp2"]], [table.sbp1, table.sbp2]:
         assert AdditiveError.from_replicates(readings).variance == pytest.approx(0.0142, abs=5e-5)
+
+
+def test_pandas_readings_are_matched_by_row_label():
+    first = pd.DataFrame({"a": [1.0, 5, 9, 20]}, list("wxyz"))
+    for second in (
+        (first + 2)[::-1],
+        (first + 2).loc[["y", "w"]],
+        (first + 2).reset_index(drop=True),
+    ):
+        assert AdditiveError.from_replicates([first, second]).variance == pytest.approx([2])
+        assert AdditiveError.from_replicates([first.a, second.a]).variance == pytest.approx([2])
+    mean, _ = AdditiveError.average_replicates([first, (first + 2).loc[["y", "w"]]])
+    assert mean.a.to_dict() == {"w": 2, "x": 5, "y": 10, "z": 20}
+    with pytest.raises(InputError, match="row labels differ"):
+        AdditiveError.from_replicates([first[:3], first])
+
+
+@pytest.mark.parametrize("repeated", [5000, 2000])
+def test_an_offset_between_readings_is_not_error(repeated):
+    rng = np.random.default_rng(2)
+    x = rng.standard_normal(5000)
+    first, second = x + rng.normal([[0], [1]], 0.5, (2, 5000))
+    second[repeated:] = np.nan
+    assert AdditiveError.from_replicates([first, second]).variance == pytest.approx(0.25, rel=0.1)
+    mean, error = AdditiveError.average_replicates([first, second])
+    assert error.variance == pytest.approx(np.var(mean[:, 0] - x), rel=0.1)

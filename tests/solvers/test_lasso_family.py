@@ -10,9 +10,17 @@ from sklearn import linear_model
 
 from steadfield import InputError
 from steadfield.exceptions import ConvergenceWarning
-from steadfield.solvers import Design, elastic_net, elastic_net_path, engine, lars_path, lasso
-from steadfield.solvers.design import Gram
-from steadfield.solvers.lasso_family import alpha_max, gram_lars_path
+from steadfield.solvers import (
+    Design,
+    Gram,
+    alpha_max,
+    elastic_net,
+    elastic_net_path,
+    engine,
+    gram_lars_path,
+    lars_path,
+    lasso,
+)
 
 KINDS = ["plain", "ties", "duplicates", "smooth", "centred"]
 

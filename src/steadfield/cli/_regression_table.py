@@ -1,8 +1,9 @@
 """From a table and the options of ``steadfield fit`` to predictors, a target and an error model."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def read_regression(
         raise InputError("--log-variance cannot be combined with --error-variance or --replicates.")
     groups = _replicate_groups(table, replicates)
     readings = [name for group in groups.values() for name in group]
-    asked = _listed(table, columns) if columns else []
+    asked = _listed(table, columns, groups) if columns else []
     if target in readings or target in asked:
         raise InputError(f"{target!r} is the target, so it cannot be a predictor too.")
     left_out = {target, *readings, *(_listed(table, exclude) if exclude else [])}
@@ -80,9 +81,11 @@ def read_regression(
     return Regression(X, y, error, table.lines[~complete].tolist())
 
 
-def _listed(table: Table, names: str) -> list[str]:
+def _listed(table: Table, names: str, groups: Mapping[str, list[str]] | None = None) -> list[str]:
+    """The columns in a list; the name of one of ``groups`` stands for its readings."""
     asked = [names] if table.find(names) else names.split(",")
-    return list(dict.fromkeys(table.column(name) for name in asked))
+    found = [(groups or {}).get(name.strip()) or [table.column(name)] for name in asked]
+    return list(dict.fromkeys(chain(*found)))
 
 
 def _quoted(names: Sequence[str]) -> str:
@@ -154,6 +157,8 @@ def _variances(
     given: dict[str, float] = {}
     for option in options:
         name, _, text = option.rpartition("=")
+        if "=" in name and not table.find(name):
+            raise InputError(f"{flag} {option!r} names several columns; repeat it for each.")
         name = name and table.column(name)
         try:
             variance = float(text)

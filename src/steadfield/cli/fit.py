@@ -61,6 +61,8 @@ def fit(
 
     if keep_all and log_variance:
         raise InputError("--keep-all needs additive error; leave it or --log-variance out.")
+    if keep_all and criterion != "ebic_r":
+        raise InputError("--keep-all selects nothing; leave it or --criterion out.")
     with nullcontext() if out is None else output_folder(out, _OUTPUTS, overwrite) as staging:
         source = read_table(table)
         target = source.column(target)
@@ -74,6 +76,11 @@ def fit(
             replicates=replicates or [],
             drop_missing=drop_missing,
         )
+        if keep_all and len(data.y) < data.X.shape[1] + 2:
+            raise InputError(
+                f"{len(data.y)} rows are too few to estimate all {data.X.shape[1]} predictors; "
+                "leave --keep-all out, or name fewer with --columns."
+            )
         if len(set(data.y)) == 2:
             logger.info("%r holds two values, so this is a linear probability model.", target)
         from .. import estimators

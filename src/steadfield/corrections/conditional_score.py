@@ -13,17 +13,19 @@ from .._checks import as_choice, as_floats, as_number
 from .._progress import track
 from .._types import Bools, Floats, Ints
 from ..error_models import AdditiveError, MeasurementError
-from ..error_models.base import Moments, error_moments, in_units
+from ..error_models.base import error_moments
+from ..error_models.moments import Moments, in_units
 from ..exceptions import InputError
 from ..selection.pruning import independent_columns
-from ..solvers.design import Design, centre
+from ..solvers.design import Design, centre, column_sizes
 from ..solvers.euclidean import ped
 from ..solvers.lasso_family import elastic_net
 from ..solvers.penalty import per_target
 from ..solvers.square_root import sqrt_lasso
 from .corrected import CorrectedNet, without_empty_columns
 from .penalised_score import PenalisedScore
-from .refit import CorrectedLeastSquares, Estimate, as_columns, column_sizes
+from .refit import CorrectedLeastSquares, Estimate
+from .support import as_columns
 
 PENALTIES = ("ridge", "lasso", "elastic_net", "sqrt_lasso", "ped")
 

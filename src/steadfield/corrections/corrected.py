@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from .._checks import as_count, as_floats, as_number
 from .._types import Floats
-from ..error_models.base import MeasurementError, error_moments, restrict, times
+from ..error_models.base import MeasurementError, error_moments
+from ..error_models.moments import restrict, times
 from ..exceptions import SteadfieldWarning
 from ..solvers.design import Design
 from ..solvers.lasso_family import alpha_max, elastic_net, elastic_net_path

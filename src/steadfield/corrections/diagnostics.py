@@ -9,17 +9,13 @@ from scipy.special import stdtrit
 
 from .._checks import as_floats, as_number
 from .._types import Floats
-from ..error_models.base import (
-    MeasurementError,
-    Moments,
-    column_names,
-    error_moments,
-    error_rows,
-)
+from ..error_models.base import MeasurementError, column_names, error_moments
+from ..error_models.moments import Moments, error_rows
 from ..exceptions import InputError
 from ..selection.pruning import independent_columns
-from ..solvers.design import centre
-from .refit import CorrectedLeastSquares, as_columns
+from ..solvers.design import as_targets, centre
+from .refit import CorrectedLeastSquares
+from .support import as_columns
 
 
 def reliability(W: ArrayLike, error: MeasurementError) -> Floats:
@@ -151,16 +147,14 @@ def sensitivity_curve(
     y : (n,) array
     error : AdditiveError or MultiplicativeError
         A best guess. With ``AdditiveError(1)`` the factors are the variances themselves.
-    support : array of int, optional
+    support : column indices or names, optional
         The columns to refit, such as a fit's ``support_``; by default all.
     factors : array, optional
         By default 21 from 0 to 2, or to the largest that the data allow if that is less.
     """
-    moments, y = _moments(W, error), as_floats(y, "y", 1)
+    moments, known = _moments(W, error), column_names(W)
     rows, p = moments.design.shape
-    if len(y) != rows:
-        raise InputError(f"X has {rows} rows and y has {len(y)}; pass one row for each sample.")
-    columns = as_columns(support, p)
+    y, columns = as_targets(y, rows, 1), as_columns(support, p, known)
     moments = moments.take(columns)
     _check_independent(centre(moments.design)[0] if fit_intercept else moments.design)
     largest = CorrectedLeastSquares(moments, y, fit_intercept).largest_kappa
@@ -173,7 +167,6 @@ def sensitivity_curve(
         estimate = refit.estimate(refit.safe_kappa)
         coef[row] = estimate.coef
         half[row] = stdtrit(estimate.degrees_of_freedom, 0.975) * estimate.stderr[:-1]
-    known = column_names(W)
     names = [known[j] if known else f"x{j}" for j in columns]
     return SensitivityCurve(grid, coef, coef - half, coef + half, names, largest)
 

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from .._types import Bools, Floats, Ints
-from ..error_models.base import restrict, times
+from ..error_models.moments import restrict, times
 from ..solvers.design import Design
 from ..solvers.lasso_family import elastic_net
 from .ridge import CorrectedRidge

@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import chdtr
 
-from .._types import Floats, Ints
-from ..error_models.base import Moments, as_matrix
-from ..exceptions import InputError
+from .._types import Floats
+from ..error_models.moments import Moments, as_matrix
 from ..solvers.design import centre
 
 
@@ -139,22 +137,3 @@ class CorrectedLeastSquares:
 
     def _inflation(self, kappa: float) -> Floats:
         return np.linalg.inv(np.eye(len(self._error)) - kappa * self._error)
-
-
-def column_sizes(X: Floats) -> Floats:
-    """The root mean square of each column; 1 for a column of zeros."""
-    sizes = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
-    return np.where(sizes > 0, sizes, 1.0)
-
-
-def as_columns(support: ArrayLike | None, p: int) -> Ints:
-    """Ascending column indices from indices or a mask; all columns for None."""
-    if support is None:
-        return np.arange(p)
-    given = np.asarray(support)
-    if given.dtype == bool and given.shape == (p,):
-        return np.flatnonzero(given)
-    whole = given.dtype.kind in "iu" or given.size == 0
-    if given.ndim != 1 or not whole or (given < 0).any() or (given >= p).any():
-        raise InputError(f"support must be column indices below {p}, or a mask of {p} columns.")
-    return np.unique(given).astype(np.intp)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from .._types import Floats
-from ..error_models.base import as_matrix
+from ..error_models.moments import as_matrix
 
 
 class CorrectedRidge:

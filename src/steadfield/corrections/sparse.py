@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 
 from .._checks import as_choice, as_floats, as_number
 from .._types import Floats, Ints
-from ..error_models.base import MeasurementError, Moments, error_moments, error_rows
+from ..error_models.base import MeasurementError, error_moments
+from ..error_models.moments import Moments, error_rows
 from ..selection.criteria import CRITERIA
 from ..selection.search import SupportSearch
-from ..solvers.design import Design, centre
-from .refit import CorrectedLeastSquares, Estimate, column_sizes
+from ..solvers.design import Design, centre, column_sizes
+from .refit import CorrectedLeastSquares, Estimate
 from .rivals import Rival, find_rivals
 
 

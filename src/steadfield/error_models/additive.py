@@ -6,7 +6,8 @@ import numpy as np
 
 from .._types import Floats
 from ..exceptions import InputError
-from .base import MeasurementError, Moments
+from .base import MeasurementError
+from .moments import Moments
 from .replicates import Replicates
 
 
@@ -57,7 +58,7 @@ class AdditiveError(MeasurementError):
         ----------
         readings : list of (n,) or (n, p) arrays or DataFrames, or one (n, readings) array
             NaN marks a reading that was not taken. A column that was never read twice is taken
-            to have no error.
+            to have no error. pandas readings are matched by their rows' labels.
         correlated : bool
             Estimate a full covariance. Columns with error must then be missing together.
         """

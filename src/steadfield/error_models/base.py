@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -12,6 +11,7 @@ import numpy as np
 from .._checks import as_covariance, as_floats
 from .._types import Floats, Ints
 from ..exceptions import InputError
+from .moments import Moments, covariance_root, restrict, times
 
 
 @runtime_checkable
@@ -23,92 +23,6 @@ class ErrorModel(Protocol):
 
         The random numbers that are drawn do not depend on ``strength``.
         """
-
-
-@dataclass(frozen=True)
-class Moments:
-    """An observed design and the second moment of its error.
-
-    Attributes
-    ----------
-    design : (n, p)
-        The observed design, rescaled if need be so that its mean is the true design.
-    covariance : (p,) or (p, p)
-        The error covariance of a row, averaged over rows; only its diagonal if that is all.
-    relative : (p,) or (p, p), optional
-        For multiplicative error: row ``w`` has the error covariance ``relative * outer(w, w)``.
-    degrees_of_freedom : (p,), optional
-        Of the estimate of each variance, if it is not known exactly.
-    """
-
-    design: Floats
-    covariance: Floats
-    relative: Floats | None = None
-    degrees_of_freedom: Floats | None = None
-
-    @property
-    def variance(self) -> Floats:
-        """The error variance of each column."""
-        return self.covariance if self.covariance.ndim == 1 else np.diag(self.covariance)
-
-    def take(self, columns: Ints) -> "Moments":
-        """The moments of some columns."""
-        return Moments(
-            self.design[:, columns],
-            restrict(self.covariance, columns),
-            None if self.relative is None else restrict(self.relative, columns),
-            None if self.degrees_of_freedom is None else self.degrees_of_freedom[columns],
-        )
-
-    def scaled(self, factor: float) -> "Moments":
-        """The moments if the error covariance were ``factor`` times as large."""
-        relative = None if self.relative is None else factor * self.relative
-        return Moments(self.design, factor * self.covariance, relative, self.degrees_of_freedom)
-
-    def row_products(self, coef: Floats) -> Floats:
-        """Each row's error covariance times ``coef``; broadcasts to (n, p)."""
-        if self.relative is None:
-            return times(coef, self.covariance)
-        return self.design * times(self.design * coef, self.relative)
-
-    def product_covariance(self, coef: Floats) -> Floats:
-        """The sampling covariance of ``covariance @ coef``, taking the estimate to be Wishart."""
-        if self.degrees_of_freedom is None:
-            return np.zeros((len(coef), len(coef)))
-        product = times(coef, self.covariance)
-        if self.covariance.ndim == 1:
-            return np.diag(2 * product**2 / self.degrees_of_freedom)
-        spread = self.covariance * (coef @ product) + np.outer(product, product)
-        return spread / self.degrees_of_freedom.min(initial=np.inf)
-
-
-def times(rows: Floats, covariance: Floats) -> Floats:
-    """``rows @ covariance``, for a covariance that may be given by its diagonal."""
-    return rows @ covariance if covariance.ndim == 2 else rows * covariance
-
-
-def restrict(covariance: Floats, columns: Ints) -> Floats:
-    """The part of a covariance, or of its diagonal, that belongs to some columns."""
-    return covariance[np.ix_(*[columns] * covariance.ndim)]
-
-
-def error_rows(covariance: Floats, columns: Ints) -> Floats:
-    """Some rows of a covariance that may be given by its diagonal."""
-    if covariance.ndim == 2:
-        return covariance[columns]
-    rows = np.zeros((len(columns), len(covariance)))
-    rows[np.arange(len(columns)), columns] = covariance[columns]
-    return rows
-
-
-def in_units(covariance: Floats, scale: Floats) -> Floats:
-    """The covariance, or its diagonal, of columns that are divided by ``scale``."""
-    return covariance / (np.outer(scale, scale) if covariance.ndim == 2 else scale**2)
-
-
-def as_matrix(covariance: Floats) -> Floats:
-    """A covariance in full."""
-    return covariance if covariance.ndim == 2 else np.diag(covariance)
 
 
 class MeasurementError(ABC):
@@ -124,6 +38,11 @@ class MeasurementError(ABC):
         if variance is None:
             self._spread = as_covariance(covariance, f"{prefix}covariance")
             return
+        if getattr(variance, "ndim", 0) == 2:
+            raise InputError(
+                f"{prefix}variance is a matrix; give one for each column, or pass the matrix as "
+                f"{prefix}covariance."
+            )
         self._spread = per_column(variance, f"{prefix}variance")
         if (self._spread < 0).any():
             raise InputError(f"{prefix}variance is negative; a variance is zero or more.")
@@ -192,13 +111,7 @@ class MeasurementError(ABC):
 
     @cached_property
     def _root(self) -> Floats:
-        if self._spread.ndim < 2:
-            return np.sqrt(self._spread)
-        # The root of the correlations is unique and blind to units, so seeded draws are too.
-        scale = np.sqrt(np.maximum(np.diag(self._spread), 0))
-        divisor = np.where(scale > 0, scale, 1.0)
-        values, vectors = np.linalg.eigh(self._spread / np.outer(divisor, divisor))
-        return (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T * scale
+        return covariance_root(self._spread)
 
     def _describe(self, prefix: str = "") -> str:
         if self._spread.ndim == 2:
@@ -215,7 +128,7 @@ def error_moments(error: MeasurementError | None, W: Floats) -> Moments:
     if not isinstance(error, MeasurementError):
         raise InputError(
             f"error must be an AdditiveError or a MultiplicativeError, not {error!r}; "
-            "other error models need SIMEX."
+            "write a variance as AdditiveError(0.2), and give other error models to Simex."
         )
     return error.moments(W)
 

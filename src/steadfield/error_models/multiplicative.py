@@ -6,7 +6,8 @@ import numpy as np
 
 from .._types import Floats
 from ..exceptions import InputError
-from .base import MeasurementError, Moments, column_names, per_column
+from .base import MeasurementError, column_names, per_column
+from .moments import Moments
 
 # Beyond this, a typical reading is off by a factor of 150 and sample moments mean nothing.
 LARGEST_LOG_VARIANCE = 25.0

@@ -10,6 +10,9 @@ from .._types import Floats, Ints
 from ..exceptions import InputError
 from .base import column_names
 
+# An offset between readings is real at this many standard errors, judged on enough pairs.
+_DRIFT, _FEWEST_PAIRS = 4.0, 20
+
 
 @dataclass(frozen=True)
 class Replicates:
@@ -29,6 +32,8 @@ class Replicates:
             if any(set(table.columns) != set(names) for table in readings):
                 raise InputError("The tables of readings must all have the same column names.")
             readings = [table[list(names)] for table in readings]
+        if listed and all(hasattr(reading, "reindex") for reading in readings):
+            readings = _aligned(readings)
         try:
             values = np.asarray(readings, dtype=float)
         except (TypeError, ValueError) as error:
@@ -42,7 +47,7 @@ class Replicates:
             )
         for reading in values:
             check_finite(np.where(np.isnan(reading), 0.0, reading), "A reading", names)
-        return cls(values, names, readings[0].index if names else None)
+        return cls(_without_drift(values), names, readings[0].index if names else None)
 
     @property
     def counts(self) -> Ints:
@@ -87,3 +92,34 @@ class Replicates:
                 "drop incomplete readings or use correlated=False."
             )
         return deviations.T @ deviations
+
+
+def _aligned(readings: Any) -> list[Any]:
+    """Put pandas readings in the rows of the first. Those that share no label go by position."""
+    rows, aligned = readings[0].index, []
+    for reading in readings:
+        shared = reading.index.isin(rows)
+        if shared.any() and not reading.index.equals(rows):
+            if not (shared.all() and rows.is_unique and reading.index.is_unique):
+                raise InputError(
+                    "The readings' row labels differ. Give each row one label and put the reading "
+                    "that has every row first, or pass arrays to match rows by position."
+                )
+            reading = reading.reindex(rows)
+        aligned.append(reading)
+    return aligned
+
+
+def _without_drift(values: Floats) -> Floats:
+    """Bring readings that run higher or lower than the first to the level of them all.
+
+    A shift that all rows share attenuates nothing, so counting it as error would overcorrect.
+    """
+    differences = values - values[0]
+    pairs = np.maximum(np.count_nonzero(~np.isnan(differences), axis=1, keepdims=True), 1)
+    offsets = np.nansum(differences, axis=1, keepdims=True) / pairs
+    stderr = np.sqrt(np.nansum((differences - offsets) ** 2, axis=1, keepdims=True)) / pairs
+    offsets *= (np.abs(offsets) > _DRIFT * stderr) & (pairs >= _FEWEST_PAIRS)
+    taken = np.count_nonzero(~np.isnan(values), axis=1, keepdims=True)
+    level = (taken * offsets).sum(axis=0) / np.maximum(taken.sum(axis=0), 1)
+    return values - (offsets - level)

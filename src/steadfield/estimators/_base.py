@@ -1,17 +1,17 @@
 """What every linear estimator shares: validation, centring and prediction."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import as_floats, check_finite
+from .._checks import check_finite
 from .._types import Floats
 from ..exceptions import InputError
-from ..solvers.design import centre, is_ready
+from ..solvers.design import as_targets, centre, is_ready
 from ..solvers.results import Solution
 
 
@@ -23,6 +23,13 @@ class TrainingData:
     y: Floats
     X_mean: Floats
     y_mean: Floats
+
+    @classmethod
+    def of(cls, X: Floats, y: Floats, fit_intercept: bool) -> Self:
+        if not fit_intercept:
+            return cls(X, y, np.zeros(X.shape[1]), np.zeros(y.shape[1:]))
+        (X, X_mean), (y, y_mean) = centre(X), centre(y)
+        return cls(X, y, X_mean, y_mean)
 
     @property
     def target_rows(self) -> int | slice:
@@ -48,6 +55,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
+        _check_numeric(X)
         # Our own check of finiteness names the row and the column.
         matrix = validate_data(
             self,
@@ -58,23 +66,14 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             ensure_all_finite=False,
         )
         self._check_finite(matrix)
-        y = as_floats(y, "y", (1, 2))
-        if len(y) != len(matrix):
-            raise InputError(
-                f"X has {len(matrix)} rows and y has {len(y)}; pass one row for each sample."
-            )
-        return np.require(matrix, requirements=["W", "A"]), y
+        return np.require(matrix, requirements=["W", "A"]), as_targets(y, len(matrix))
 
     def _check_finite(self, X: Any) -> None:
         check_finite(X, "X", getattr(self, "feature_names_in_", None))
 
     def _prepare(self, X: ArrayLike, y: ArrayLike) -> TrainingData:
         """Validate, and centre if an intercept is fitted."""
-        X, y = self._validate(X, y)
-        if not self.fit_intercept:
-            return TrainingData(X, y, np.zeros(X.shape[1]), np.zeros(y.shape[1:]))
-        (X, X_mean), (y, y_mean) = centre(X), centre(y)
-        return TrainingData(X, y, X_mean, y_mean)
+        return TrainingData.of(*self._validate(X, y), self.fit_intercept)
 
     def _set_coef(self, coef: Floats, data: TrainingData) -> None:
         self.coef_ = coef
@@ -86,3 +85,17 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.converged_ = solution.converged
         self.n_iter_ = max(solution.n_iter, 1)
         self.note_ = solution.note
+
+
+def _check_numeric(X: Any) -> None:
+    """Name a DataFrame's column of text, where scikit-learn would quote only a cell."""
+    if not hasattr(X, "select_dtypes"):
+        return
+    for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+        try:
+            column.astype(float)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"Column {name!r} of X does not hold numbers; leave it out, or make indicators "
+                "of it with pandas.get_dummies."
+            ) from None

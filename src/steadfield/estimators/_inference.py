@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import as_count, as_number
+from .._checks import as_number
 from .._types import Floats, Ints
 from ..corrections.refit import Estimate
 from ..exceptions import InputError
@@ -33,9 +33,7 @@ class RefittedRegressor(NoisyRegressor):
         import pandas as pd
 
         quantiles = self._quantiles(alpha)
-        if as_count(target, "target", 0) >= len(quantiles):
-            raise InputError(f"target must be below {len(quantiles)}, the number of targets.")
-        support, estimate = self._refits[target]
+        support, estimate = self._refits[self._target(target)]
         names = np.array(self._names(), dtype=object)[support]
         coef, stderr = estimate.coef, estimate.stderr[:-1]
         if self.fit_intercept:

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtr
 from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
 
+from .._checks import as_count
 from .._types import Floats
 from ..error_models import AdditiveError, MeasurementError
 from ..error_models.base import error_moments
@@ -49,6 +51,14 @@ class NoisyRegressor(LinearRegressor):
         """The error covariance over what the model states."""
         return 1.0
 
+    def _target(self, target: int) -> int:
+        """Check the index of a target of the fitted model."""
+        check_is_fitted(self, "coef_")
+        count = len(np.atleast_2d(self.coef_))
+        if as_count(target, "target", 0) >= count:
+            raise InputError(f"target must be below {count}, the number of targets.")
+        return target
+
     def _names(self) -> list[str]:
         names = getattr(self, "feature_names_in_", None)
         return [f"x{j}" for j in range(self.n_features_in_)] if names is None else list(names)
@@ -75,9 +85,9 @@ class NoisyRegressor(LinearRegressor):
         noisy = (error > 0) & (variance > 0)
         if not noisy.any():
             return
-        centred = (mean[noisy] ** 2 < 1e-14 * variance[noisy]).all()
         additive = isinstance(self.error_, AdditiveError)
-        if centred and (not additive or np.allclose(variance[noisy], 1, rtol=1e-6)):
+        centred = (mean[noisy] ** 2 < 1e-14 * variance[noisy]).all()
+        if _looks_scaled(X[:, np.flatnonzero(noisy)[:5]]) if additive else centred:
             warnings.warn(
                 f"X is {'standardised' if additive else 'centred'}, which changes its error. "
                 "Unless the error model describes X as it is now, pass X as it was measured.",
@@ -95,3 +105,12 @@ class NoisyRegressor(LinearRegressor):
                     f"has a variance of only {variance[j]:.3g}. Give each column its own error "
                     "variance, in its own units, and 0 if it has none."
                 )
+
+
+def _looks_scaled(X: Floats) -> bool:
+    """Whether every column has the exact spread that one of the usual scalers leaves."""
+    lowest, lower, upper, highest = np.percentile(X, [0, 25, 75, 100], axis=0)
+    spreads = [X.std(axis=0), X.std(axis=0, ddof=1)]
+    if (X % 0.5).any():  # indicators and ratings have such ranges as measured
+        spreads += [upper - lower, highest - lowest]
+    return bool((np.abs(np.array(spreads) - 1) < 1e-6).all(axis=1).any())

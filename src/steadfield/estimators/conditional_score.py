@@ -11,8 +11,8 @@ from sklearn.base import clone
 from .._checks import as_choice
 from .._types import Floats, Ints
 from ..corrections.conditional_score import PENALTIES, conditional_score
-from ..corrections.refit import as_columns
 from ..corrections.sparse import sparse_regression
+from ..corrections.support import as_columns
 from ..error_models import MeasurementError
 from ..exceptions import InputError, SteadfieldWarning
 from ..solvers.penalty import per_target
@@ -43,7 +43,7 @@ class ConditionalScore(RefittedRegressor):
         For ``"elastic_net"``.
     threshold : float, optional
         For ``"ped"``, as in `PED`.
-    support : "auto", None, column indices or a sparse regressor
+    support : "auto", None, column indices or names, or a sparse regressor
         The columns to fit: the post-sparse form. A regressor is fitted, and its non-zero
         coefficients name them. None is all columns. So is ``"auto"``, unless there is no penalty
         and too few rows for that, when `SparseRegression` selects them.
@@ -139,6 +139,8 @@ class ConditionalScore(RefittedRegressor):
         if isinstance(support, str):
             as_choice(support, "support, if not columns or a regressor,", ("auto",))
             support = "auto" if self._penalty is None and X.shape[1] >= len(X) - 1 else None
+        elif not (support is None or hasattr(support, "fit")):
+            support = as_columns(support, X.shape[1], getattr(self, "feature_names_in_", None))
         if not (tuned or isinstance(support, str) or hasattr(support, "fit")):
             yield Y, settings | {"support": support, "alpha": alphas}
             return

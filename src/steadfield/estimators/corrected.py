@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from .._checks import as_choice
 from .._types import Floats, Ints
 from ..corrections.corrected import CorrectedNet, corrected_loss
-from ..corrections.refit import column_sizes
 from ..error_models import MeasurementError
-from ..error_models.base import error_moments, in_units
+from ..error_models.base import error_moments
+from ..error_models.moments import in_units
 from ..exceptions import InputError
 from ..selection.choice import Tuning
 from ..selection.tuned_solvers import tune_elastic_net, unit_free_l1_ratio
 from ..selection.tuning import RULES, cross_validate, tune
-from ..solvers.design import centre
+from ..solvers.design import column_sizes
 from ..solvers.results import Path
 from ._base import TrainingData
 from ._noisy import NoisyRegressor
@@ -67,21 +67,18 @@ class CorrectedElasticNet(NoisyRegressor, PenalisedRegressor):
         """Fit each column of ``y`` on the observed ``X``."""
         W, y = self._validate_noisy(X, y)
         moments = error_moments(self.error_, W)
-        data = TrainingData(moments.design, y, np.zeros(W.shape[1]), np.zeros(y.shape[1:]))
-        if self.fit_intercept:
-            (centred, means), (y, levels) = centre(data.X), centre(y)
-            data = TrainingData(centred, y, means, levels)
+        data = TrainingData.of(moments.design, y, self.fit_intercept)
         scale = column_sizes(data.X) if self.standardize else np.ones(W.shape[1])
         scaled = data.X / scale if self.standardize else data.X
         covariance = in_units(moments.covariance, scale)
 
         self.l1_ratio_: Any = self.l1_ratio
         if isinstance(self.alpha, str):
-            ratios = unit_free_l1_ratio(scaled, y, self.l1_ratio)
-            self._set_tuned(self._tune(scaled, y, covariance, ratios, W, scale), data)
+            ratios = unit_free_l1_ratio(scaled, data.y, self.l1_ratio)
+            self._set_tuned(self._tune(scaled, data.y, covariance, ratios, W, scale), data)
             self.l1_ratio_ = ratios[data.target_rows]
         else:
-            solution = CorrectedNet(scaled, covariance, self.l1_ratio).solve(y, self.alpha)
+            solution = CorrectedNet(scaled, covariance, self.l1_ratio).solve(data.y, self.alpha)
             self._set_fixed(solution, solution.alpha, data)
         self._set_coef(self.coef_ / scale, data)
         return self

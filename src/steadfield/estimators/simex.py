@@ -6,21 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin, clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import as_number
 from .._types import Floats, Ints
-from ..corrections.quick_refit import ElasticNetRefit
-from ..corrections.refit import as_columns
 from ..corrections.simex import LEVELS, Extrapolation, simex
+from ..corrections.support import as_columns
 from ..error_models import AdditiveError, ErrorModel, MeasurementError
 from ..exceptions import InputError
 from ._noisy import NoisyRegressor
-from .lasso import ElasticNet
-
-_SCIKIT_LEARN_NETS = ("Lasso", "ElasticNet", "LassoCV", "ElasticNetCV")
+from ._refits import Refit, elastic_net_refit, labelled, parameters_of, with_fixed_tuning
 
 
 class Simex(MetaEstimatorMixin, NoisyRegressor):
@@ -35,7 +32,7 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
     estimator : regressor
     error : error model, optional
         Additive, multiplicative, structured, or anything else with ``perturb``.
-    support : "selected", None or column indices
+    support : "selected", None, or column indices or names
         The columns to refit. ``"selected"`` keeps the zeros of the uncorrected fit. With None all
         columns take part, and the average of sparse fits is dense.
     threshold : float
@@ -80,33 +77,36 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit on the observed ``X``, and correct the coefficients if there are any."""
+        if not hasattr(self.estimator, "fit"):
+            raise InputError(
+                f"estimator must be a regressor, not {self.estimator!r}; "
+                "write Simex(Lasso(), error)."
+            )
         X, y = self._validate_noisy(X, y)
         threshold = as_number(self.threshold, "threshold")
         if getattr(self.estimator, "error", None) is not None:
             raise InputError("The estimator corrects for error already; give Simex a plain one.")
         names = getattr(self, "feature_names_in_", None)
-        self.estimator_ = naive = clone(self.estimator).fit(_labelled(X, names), y)
+        self.estimator_ = naive = clone(self.estimator).fit(labelled(X, names), y)
         shape = (*y.shape[1:], X.shape[1])
         has_coef = np.size(getattr(naive, "coef_", ())) == np.prod(shape)
-        start = _parameters(naive, shape) if has_coef else np.ones((*shape[:-1], shape[-1] + 1))
+        start = parameters_of(naive, shape) if has_coef else np.ones((*shape[:-1], shape[-1] + 1))
         selected = start[..., :-1] != 0
         if isinstance(self.support, str) and self.support != "selected":
             raise InputError(f"support must be 'selected', None or indices, not {self.support!r}.")
         keep_zeros = isinstance(self.support, str)
         support = np.atleast_2d(selected).any(axis=0) if keep_zeros else self.support
-        self.support_ = columns = as_columns(support, X.shape[1])
-        refit = _Refit(_with_fixed_tuning(naive), y, columns, X.shape[1], names)
+        self.support_ = columns = as_columns(support, X.shape[1], names)
+        refit = Refit(with_fixed_tuning(naive), y, columns, X.shape[1], names)
 
         prediction = X @ start[..., :-1].T + start[..., -1]
-        mismatch = np.abs(
-            np.reshape(naive.predict(_labelled(X, names)), y.shape) - prediction
-        ).max()
+        mismatch = np.abs(np.reshape(naive.predict(labelled(X, names)), y.shape) - prediction).max()
         linear = has_coef and mismatch <= 1e-8 * np.abs(prediction).max()
         self._training = None if linear else (refit, X.copy())
         if not has_coef:
             return self
         start = start[..., np.append(columns, -1)]
-        quick = _elastic_net_refit(naive, y, columns, start) if columns.size else None
+        quick = elastic_net_refit(naive, y, columns, start) if columns.size else None
         # With nothing to correct, the answer is the estimator's own, to its own tolerance.
         known = self._error_free(X) and (keep_zeros or self.support is None)
         self.extrapolation_ = self._simex(quick or refit.parameters, X, start if known else None)
@@ -122,6 +122,8 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
     def predict(self, X: ArrayLike) -> Floats:
         """Predict from true inputs."""
         check_is_fitted(self)
+        if is_classifier(self.estimator):
+            raise InputError("Class labels cannot be extrapolated; use coef_ and intercept_.")
         if self._training is None:
             return super().predict(X)
         inputs = validate_data(self, X, reset=False, dtype=np.float64)
@@ -137,7 +139,7 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
 
     def plot(self, target: int = 0, most: int = 8, ax: Any = None) -> Any:
         """Plot the extrapolation of the ``most`` largest coefficients; returns the axes."""
-        check_is_fitted(self, "extrapolation_")
+        target = self._target(target)
         sizes = np.abs(np.atleast_2d(self.coef_)[target, self.support_])
         shown, names = np.argsort(-sizes)[:most], self._names()
         labels = [names[j] for j in self.support_[shown]]
@@ -184,73 +186,3 @@ class _SomeColumns:
 
     def perturb(self, X: Floats, strength: float, rng: np.random.Generator) -> Floats:
         return self.error.perturb(self.whole, strength, rng)[:, self.columns]
-
-
-@dataclass(frozen=True)
-class _Refit:
-    """Fits on some columns. The rest are zero, so settings for each column keep their meaning."""
-
-    estimator: Any
-    y: Floats
-    columns: Ints
-    p: int
-    names: Any
-
-    def parameters(self, W: Floats) -> Floats:
-        parameters = _parameters(self._fit(W), (*self.y.shape[1:], self.p))
-        return parameters[..., np.append(self.columns, -1)]
-
-    def predictions(self, X: Floats, W: Floats) -> Floats:
-        return self._fit(W).predict(self._widened(X[:, self.columns]))
-
-    def _fit(self, W: Floats) -> Any:
-        return clone(self.estimator).fit(self._widened(W), self.y)
-
-    def _widened(self, W: Floats) -> Any:
-        whole = np.zeros((len(W), self.p))
-        whole[:, self.columns] = W
-        return _labelled(whole, self.names)
-
-
-def _labelled(X: Floats, names: Any) -> Any:
-    """Pipelines may pick their columns by name."""
-    if names is None:
-        return X
-    import pandas as pd
-
-    return pd.DataFrame(X, columns=names)
-
-
-def _parameters(fitted: Any, shape: tuple[int, ...]) -> Floats:
-    """Coefficients, with the intercept last."""
-    coef = np.reshape(fitted.coef_, shape)
-    intercept = np.resize(getattr(fitted, "intercept_", 0.0), (*shape[:-1], 1))
-    return np.concatenate([coef, intercept], axis=-1)
-
-
-def _with_fixed_tuning(fitted: Any) -> Any:
-    """An unfitted copy, with the settings that a rule such as ``"cv"`` chose."""
-    settings = fitted.get_params(deep=False)
-    if not isinstance(settings.get("alpha"), str):
-        return clone(fitted)
-    chosen = [name for name in ("alpha", "l1_ratio", "weights", "threshold") if name in settings]
-    values = {name: getattr(fitted, f"{name}_", settings[name]) for name in chosen}
-    return clone(fitted).set_params(**values)
-
-
-def _elastic_net_refit(fitted: Any, y: Floats, columns: Ints, start: Floats) -> Any:
-    """Warm-started refits with no estimator around them, if ``fitted`` is an elastic net."""
-    kind = type(fitted)
-    theirs = kind.__module__.startswith("sklearn.") and kind.__name__ in _SCIKIT_LEARN_NETS
-    if not (theirs or isinstance(fitted, ElasticNet)) or getattr(fitted, "rescale", False):
-        return None
-    weights = getattr(fitted, "weights", None)
-    return ElasticNetRefit(
-        y,
-        start,
-        alpha=fitted.alpha_ if hasattr(fitted, "alpha_") else fitted.alpha,
-        l1_ratio=getattr(fitted, "l1_ratio_", getattr(fitted, "l1_ratio", 1.0)),
-        weights=np.ones(len(columns)) if weights is None else np.asarray(weights, float)[columns],
-        positive=bool(fitted.positive),
-        fit_intercept=bool(fitted.fit_intercept),
-    )

@@ -109,6 +109,7 @@ class SparseRegression(RefittedRegressor):
         """Plot the lowest criterion found at each size of support; returns the axes."""
         import matplotlib.pyplot as plt
 
+        target = self._target(target)
         fit, ax = self.fits_[target], ax or plt.subplots(layout="constrained")[1]
         ax.plot(fit.scores, "o-", markersize=4, label="best found, uncorrected")
         ax.axvline(len(fit.support), color="C1", linestyle="--", label="selected")

@@ -9,6 +9,8 @@ from .result import Result as Result
 from .robustness import sensitivity as sensitivity
 from .robustness import stability as stability
 from .simulation import Noise as Noise
+from .simulation import Simulation as Simulation
 from .simulation import Simulator as Simulator
 from .simulation import Source as Source
 from .simulation import earth_movers_distance as earth_movers_distance
+from .survival import Robustness as Robustness

@@ -1,1 +1,5 @@
 """Choice of a model: information criteria, support search and cross-validation."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -87,7 +87,7 @@ def refit_gram(
 def refit_columns(
     X: Floats, y: Floats, members: Bools, *, prune: bool = True, positive: bool = False
 ) -> Candidates:
-    """Like `refit_gram`, from ``X`` (n, p) and ``members`` (candidates, p), such as a path's.
+    """Refit the supports in ``members`` (candidates, p), such as a path's, as `refit_gram` does.
 
     The residuals of close fits are formed outright, to stay accurate for nearly noise-free data.
     """

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from .._kernels.subsets import DEPENDENT
 from .._types import Bools, Floats, Ints
 from ..solvers.design import Design
-from ..solvers.lasso_family import lars_path
+from ..solvers.lars import lars_path
 from .criteria import information_criterion
 from .pruning import largest_support, refit_columns
 

@@ -13,7 +13,8 @@ from .._types import Floats, Ints
 from ..exceptions import InputError
 from ..solvers.design import Design
 from ..solvers.euclidean import ScaledColumns, ped
-from ..solvers.lasso_family import elastic_net, elastic_net_path, lars_path
+from ..solvers.lars import lars_path
+from ..solvers.lasso_family import elastic_net, elastic_net_path
 from ..solvers.penalty import as_weights
 from ..solvers.results import Path, Solution
 from .choice import Tuning

@@ -11,9 +11,9 @@ from .._checks import as_choice
 from .._types import Floats, Ints
 from ..exceptions import InputError, SteadfieldWarning
 from ..solvers.results import Path, Solution
-from .choice import Tuning as Tuning
+from .choice import Tuning
 from .criteria import CRITERIA
-from .cross_validation import make_folds, squared_error
+from .folds import make_folds, squared_error
 from .pruning import largest_support, refit_columns
 
 RULES = ("cv", *CRITERIA)

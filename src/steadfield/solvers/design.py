@@ -104,11 +104,7 @@ class Design(Gram):
 
     def targets(self, y: ArrayLike) -> tuple[Floats, bool]:
         """Return ``y`` checked, with a row for each target, and whether it was a single vector."""
-        y = as_floats(y, "y", (1, 2))
-        if len(y) != self.n_samples:
-            raise InputError(
-                f"X has {self.n_samples} rows and y has {len(y)}; pass one row for each sample."
-            )
+        y = as_targets(y, self.n_samples)
         return np.ascontiguousarray(np.atleast_2d(y.T)), y.ndim == 1
 
     def correlate(self, targets: Floats) -> Floats:
@@ -148,6 +144,14 @@ class ColumnCache:
         self.count[0] = len(held)
 
 
+def as_targets(y: ArrayLike, rows: int, ndim: int | tuple[int, ...] = (1, 2)) -> Floats:
+    """Return ``y`` checked against a design of so many rows."""
+    y = as_floats(y, "y", ndim)
+    if len(y) != rows:
+        raise InputError(f"X has {rows} rows and y has {len(y)}; pass one row for each sample.")
+    return y
+
+
 def as_design(X: ArrayLike | Design) -> Design:
     """Return ``X`` itself if it is a `Design` already."""
     return X if isinstance(X, Design) else Design(X)
@@ -168,6 +172,12 @@ def centre(values: Floats, overwrite: bool = False) -> tuple[Floats, Floats]:
     shift = centred.sum(axis=0) / len(values)
     centred -= shift
     return centred, first + shift
+
+
+def column_sizes(X: Floats) -> Floats:
+    """The root mean square of each column; 1 for a column of zeros."""
+    sizes = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
+    return np.where(sizes > 0, sizes, 1.0)
 
 
 def is_ready(X: Any) -> TypeGuard[Floats]:

@@ -9,8 +9,6 @@ from .._types import Floats
 from .design import Design
 from .engine import Engine
 from .lars import STOPS
-from .lars import gram_lars_path as gram_lars_path
-from .lars import lars_path as lars_path
 from .penalty import alpha_grid, as_alphas, as_start, as_weights, per_target
 from .results import TOLERANCE, Path, Solution
 

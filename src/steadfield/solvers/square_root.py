@@ -15,11 +15,14 @@ from .results import TOLERANCE, Solution
 _SMALL_NOISE = 1e-3
 
 
-def pivotal_penalty(design: Design, weights: ArrayLike | None = None) -> tuple[float, Floats]:
+def pivotal_penalty(
+    X: ArrayLike | Design, weights: ArrayLike | None = None
+) -> tuple[float, Floats]:
     """Return ``1.1 Phi^-1(1 - 0.05 / 2p) / sqrt(n)``, and the weights times the columns' sizes.
 
     Noise of any size then selects a feature with a probability of less than about 5%.
     """
+    design = uncorrected(X)
     n, p = design.X.shape
     alpha = -1.1 * NormalDist().inv_cdf(0.05 / (2 * p)) / n**0.5
     return alpha, as_weights(weights, p) * np.where(design.norms > 0, design.norms, 1.0)
@@ -55,7 +58,7 @@ def sqrt_lasso(
     alphas = per_target(alpha, "alpha", count)
     fits = engine.solve(alphas, np.zeros(count), start, is_root=True)
     for row in (fits.noise**2 < _SMALL_NOISE**2 * engine.energies).nonzero()[0]:
-        fits.gap[row] = _polish(
+        fits.gap[row] = _finish_exactly(
             engine, engine.targets[row], alphas[row], fits.noise[row], fits.coef[row]
         )
     rows = 0 if engine.single else slice(None)
@@ -66,7 +69,7 @@ def sqrt_lasso(
     return solution
 
 
-def _polish(engine: Engine, y: Floats, alpha: float, noise: float, coef: Floats) -> float:
+def _finish_exactly(engine: Engine, y: Floats, alpha: float, noise: float, coef: Floats) -> float:
     """Finish a fit with next to no residual, in place, by orthogonal factors; returns its gap."""
     X, n, weights = engine.design.X, len(y), engine.weights
     active = coef.nonzero()[0]

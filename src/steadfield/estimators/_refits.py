@@ -1,0 +1,83 @@
+"""Fitting a user's regressor again, at the tuning that it chose on the observed data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from .._types import Floats, Ints
+from ..corrections.quick_refit import ElasticNetRefit
+from .lasso import ElasticNet
+
+_SCIKIT_LEARN_NETS = ("Lasso", "ElasticNet", "LassoCV", "ElasticNetCV")
+
+
+@dataclass(frozen=True)
+class Refit:
+    """Fits on some columns. The rest are zero, so settings for each column keep their meaning."""
+
+    estimator: Any
+    y: Floats
+    columns: Ints
+    p: int
+    names: Any
+
+    def parameters(self, W: Floats) -> Floats:
+        parameters = parameters_of(self._fit(W), (*self.y.shape[1:], self.p))
+        return parameters[..., np.append(self.columns, -1)]
+
+    def predictions(self, X: Floats, W: Floats) -> Floats:
+        return self._fit(W).predict(self._widened(X[:, self.columns]))
+
+    def _fit(self, W: Floats) -> Any:
+        return clone(self.estimator).fit(self._widened(W), self.y)
+
+    def _widened(self, W: Floats) -> Any:
+        whole = np.zeros((len(W), self.p))
+        whole[:, self.columns] = W
+        return labelled(whole, self.names)
+
+
+def labelled(X: Floats, names: Any) -> Any:
+    """Pipelines may pick their columns by name."""
+    if names is None:
+        return X
+    import pandas as pd
+
+    return pd.DataFrame(X, columns=names)
+
+
+def parameters_of(fitted: Any, shape: tuple[int, ...]) -> Floats:
+    """Coefficients, with the intercept last."""
+    coef = np.reshape(fitted.coef_, shape)
+    intercept = np.resize(getattr(fitted, "intercept_", 0.0), (*shape[:-1], 1))
+    return np.concatenate([coef, intercept], axis=-1)
+
+
+def with_fixed_tuning(fitted: Any) -> Any:
+    """An unfitted copy, with the settings that a rule such as ``"cv"`` chose."""
+    settings = fitted.get_params(deep=False)
+    if not isinstance(settings.get("alpha"), str):
+        return clone(fitted)
+    chosen = [name for name in ("alpha", "l1_ratio", "weights", "threshold") if name in settings]
+    values = {name: getattr(fitted, f"{name}_", settings[name]) for name in chosen}
+    return clone(fitted).set_params(**values)
+
+
+def elastic_net_refit(fitted: Any, y: Floats, columns: Ints, start: Floats) -> Any:
+    """Warm-started refits with no estimator around them, if ``fitted`` is an elastic net."""
+    kind = type(fitted)
+    theirs = kind.__module__.startswith("sklearn.") and kind.__name__ in _SCIKIT_LEARN_NETS
+    if not (theirs or isinstance(fitted, ElasticNet)) or getattr(fitted, "rescale", False):
+        return None
+    weights = getattr(fitted, "weights", None)
+    return ElasticNetRefit(
+        y,
+        start,
+        alpha=fitted.alpha_ if hasattr(fitted, "alpha_") else fitted.alpha,
+        l1_ratio=getattr(fitted, "l1_ratio_", getattr(fitted, "l1_ratio", 1.0)),
+        weights=np.ones(len(columns)) if weights is None else np.asarray(weights, float)[columns],
+        positive=bool(fitted.positive),
+        fit_intercept=bool(fitted.fit_intercept),
+    )
