@@ -102,6 +102,12 @@ def test_oddly_written_numbers_are_not_passed_over(read, cell):
     assert table.numeric_names() == ["x", "y"]
 
 
+def test_none_is_a_word_among_words(read):
+    table = read("smoking,x\nNone,1\nlight,None\nheavy,3\n")
+    assert table.text("smoking") == ["None", "light", "heavy"]
+    np.testing.assert_array_equal(table.numbers(["x"], True)[:, 0], [1, np.nan, 3])
+
+
 def test_size_limit(read, monkeypatch):
     monkeypatch.setattr(_table, "MAX_MEGABYTES", 1e-5)
     with pytest.raises(InputError, match="is over"):

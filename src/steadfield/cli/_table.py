@@ -124,7 +124,8 @@ class Table:
     def text(self, name: str) -> list[str]:
         """A column as written, without surrounding spaces; a missing value is ''."""
         cells = self._cells[self._position[self.column(name)]].fillna("").str.strip()
-        return cells.mask(cells.str.lower().isin(MISSING), "").tolist()
+        # Among words, "none" is a category; it is missing only among numbers.
+        return cells.mask(cells.str.lower().isin(MISSING - {"none"}), "").tolist()
 
     def numeric_names(self) -> list[str]:
         """The columns meant to hold numbers: one written oddly is an error, not one to skip."""
@@ -166,7 +167,7 @@ class Table:
         missing = np.isnan(numbers)
         for column in np.flatnonzero(~parsed).tolist():
             cells = pd.Series(self.text(names[column]), dtype=object)
-            missing[:, column] = cells == ""
+            missing[:, column] = cells.str.lower().isin(MISSING)
             cells = cells.str.lower().str.replace("\N{MINUS SIGN}", "-")
             if self._layout.decimal == ",":
                 cells = cells.str.translate(str.maketrans(",.", ".,"))

@@ -11,6 +11,7 @@ from .._types import Floats
 from ..selection.tuned_solvers import tune_ped, tune_sqrt_lasso
 from ..selection.tuning import cross_validate
 from ..solvers import Design, elastic_net, elastic_net_path, ped, sqrt_lasso
+from ..solvers.design import column_sizes
 from ..solvers.lasso_family import alpha_max
 from ..solvers.results import Solution
 
@@ -37,7 +38,7 @@ class Tuned:
 def standardise(W: Floats) -> tuple[Floats, Floats]:
     """Centred columns of mean square one, and the scale of each."""
     columns = W - W.mean(axis=0)
-    scales = np.sqrt(np.einsum("ij,ij->j", columns, columns) / len(W))
+    scales = column_sizes(columns)
     columns /= scales
     return columns, scales
 
