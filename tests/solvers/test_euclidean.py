@@ -81,3 +81,11 @@ def test_units_other_targets_and_starts_do_not_matter():
 def test_every_feature_must_be_penalised(arguments):
     with pytest.raises(InputError, match="above"):
         ped(*problem(0), **arguments)
+
+
+@pytest.mark.parametrize("seed", [237, 674])
+def test_descent_converges_along_a_flat_valley_that_is_not_convex(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(100, 500))
+    y = X[:, :3] @ [2, 1, 1] + 2 * rng.normal(size=100)
+    assert ped(X, y, 0.85 * ped_alpha_max(X, y), scan=False).gap < 1e-8

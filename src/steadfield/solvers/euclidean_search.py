@@ -18,6 +18,7 @@ GLOBAL_TOLERANCE = 1e-4
 _LEAST_NOISE = 1e-8
 _MAX_STEPS = 100
 _GRID = 512
+_FLAT = 1e-3  # errors in the optimality conditions below this mark the floor of a valley
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,10 @@ class Search:
             softness * radius**2,
             2 * softness * threshold * l1,
         ]
+        if descent @ step < 0 and np.abs(errors).max() < _FLAT:
+            # Plain descent would zigzag along this valley, so turn its curvature round instead.
+            values, vectors = np.linalg.eig(jacobian)
+            step = (vectors @ (np.linalg.solve(vectors, errors) / np.abs(values))).real
         if descent @ step < 0:  # the objective is not convex here
             step = errors / np.sqrt(np.abs(errors).max() or 1.0)
         step /= max(1.0, np.abs(step).max() / 2)
