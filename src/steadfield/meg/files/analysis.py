@@ -14,12 +14,12 @@ from ...error_models import AdditiveError, MultiplicativeError
 from ...exceptions import InputError
 from .. import methods
 from ..forward_error import ForwardError, movement_averaged
-from ..imaging import check_combination, localize
+from ..imaging import Recording, check_combination, localize
 from ..result import Result
 from . import reading
 from .conductor import head_model, modelled
 from .job import Job
-from .recordings import Recording, read_recording
+from .recordings import read_recording
 
 
 @dataclass(frozen=True)

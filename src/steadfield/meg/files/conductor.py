@@ -11,10 +11,10 @@ from ..._types import Floats
 from ...exceptions import InputError
 from ..channels import listed
 from ..heads import volume_forward
+from ..imaging import Recording
 from ..sensors import sensor_geometry
 from . import reading
 from .job import Job
-from .recordings import Recording
 
 _DEFAULT_CENTRE, _DEFAULT_RADIUS = np.array([0.0, 0.0, 0.04]), 0.09
 _HEAD_RADII = (0.045, 0.125)  # from a newborn's to past any adult's

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import mne
 import numpy as np
@@ -12,6 +12,7 @@ from ..._checks import as_choice, as_number
 from ..._progress import step
 from ...exceptions import InputError
 from ..channels import listed
+from ..imaging import Recording
 from .conditions import choose, numbered
 from .events import read_events
 from .job import Job
@@ -24,8 +25,6 @@ _ARTEFACT = 5.0  # times a channel's usual range in a trial
 _KINDS = {"all": ("mag", "grad", "eeg"), "meg": ("mag", "grad")} | {
     kind: (kind,) for kind in ("mag", "grad", "eeg")
 }
-
-Recording: TypeAlias = mne.Evoked | mne.BaseEpochs
 
 
 def read_recording(job: Job, notes: list[str]) -> tuple[Recording, np.ndarray | None]:
