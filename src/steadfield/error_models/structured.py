@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from .._checks import as_covariance, as_floats, as_number
 from .._types import Floats
 from ..exceptions import InputError
+from .moments import covariance_root
 
 
 class StructuredError:
@@ -32,11 +33,7 @@ class StructuredError:
                 f"There are {len(self.derivatives)} derivative matrices but covariance has "
                 f"{len(self.covariance)} rows; give one of each for every parameter."
             )
-        # Through the correlations, so that the parameters' units do not matter.
-        spread = np.sqrt(np.diag(self.covariance))
-        safe = np.where(spread > 0, spread, 1.0)
-        values, vectors = np.linalg.eigh(self.covariance / np.outer(safe, safe))
-        self._root = spread[:, None] * (vectors * np.sqrt(values.clip(0))) @ vectors.T
+        self._root = covariance_root(self.covariance).T
 
     def perturb(self, X: Floats, strength: float, rng: np.random.Generator) -> Floats:
         """Return ``X`` with a draw of the error, at ``strength`` times its covariance."""

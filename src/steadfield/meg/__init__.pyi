@@ -1,5 +1,6 @@
 from . import methods as methods
 from .auto import Auto as Auto
+from .distance import earth_movers_distance as earth_movers_distance
 from .files.saving import save as save
 from .forward_error import ForwardError as ForwardError
 from .forward_error import movement_averaged as movement_averaged
@@ -12,5 +13,4 @@ from .simulation import Noise as Noise
 from .simulation import Simulation as Simulation
 from .simulation import Simulator as Simulator
 from .simulation import Source as Source
-from .simulation import earth_movers_distance as earth_movers_distance
 from .survival import Robustness as Robustness

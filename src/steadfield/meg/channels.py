@@ -5,7 +5,9 @@ import numpy as np
 
 from .._types import Bools, Floats
 from ..exceptions import InputError
+from .sensors import sensor_geometry
 
+_ELSEWHERE = 0.003  # metres
 _FLAT = 1e-4  # of the typical channel's spread
 _WILD_BASELINE = 8.0  # times the typical channel's spread
 _WILD_ALONE = 5.0  # times the spread of the typical channel, and of any that moves with it
@@ -33,8 +35,7 @@ def usable_channels(
                 )
             notes.append(f"Left out, not in the {label}: {listed(missing)}.")
             names = [name for name in names if name in known]
-    _check_geometry(info, forward["info"], set(names))
-    return names, notes
+    return names, notes + _check_geometry(info, forward["info"], set(names))
 
 
 def faulty_channels(
@@ -70,11 +71,12 @@ def listed(names: list[str], most: int = 12) -> str:
     return ", ".join(names[:most]) + rest
 
 
-def _check_geometry(info: mne.Info, forward_info: mne.Info, names: set[str]) -> None:
+def _check_geometry(info: mne.Info, forward_info: mne.Info, names: set[str]) -> list[str]:
+    """Refuse MEG sensors that the forward model cannot stand for; note if they were elsewhere."""
     meg = [info["chs"][pick] for pick in mne.pick_types(info, meg=True, ref_meg=False)]
     meg = [channel for channel in meg if channel["ch_name"] in names]
     if not meg:
-        return
+        return []
     if info["dev_head_t"] is None:
         raise InputError(
             "The data have no device-to-head transform; set info['dev_head_t'] from the "
@@ -94,3 +96,11 @@ def _check_geometry(info: mne.Info, forward_info: mne.Info, names: set[str]) -> 
                 f"grade {grades[1]}; compute the forward model from these data's info, or use "
                 "apply_gradient_compensation."
             )
+    used = [channel["ch_name"] for channel in meg]
+    places = [sensor_geometry(source, used)[0] for source in (info, forward_info)]
+    if (gap := np.linalg.norm(places[0] - places[1], axis=1).mean()) < _ELSEWHERE:
+        return []
+    return [
+        f"The forward model's sensors are {1000 * gap:.0f} mm from where the data's header puts "
+        "them; its head position was used."
+    ]

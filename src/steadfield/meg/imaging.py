@@ -77,10 +77,10 @@ def localize(
         if data_cov is not None and isinstance(evoked, Recording):
             evoked = _matched(evoked, data_cov)
     problem = Problem.from_mne(evoked, forward, noise_cov, tmin=tmin, tmax=tmax, loose=method.loose)
-    if isinstance(method, Auto):
-        return method.solve(problem, cast(ForwardError, error), bem)
     if not problem.measured.data.any():
         raise InputError("The data are zero throughout the window; choose another.")
+    if isinstance(method, Auto):
+        return method.solve(problem, cast(ForwardError, error), bem)
 
     fit = method.fit(problem, trials)
     if correction is None:

@@ -12,7 +12,7 @@ from .._types import Floats
 from ..exceptions import InputError
 from . import whitening
 from .channels import faulty_channels, listed, usable_channels
-from .source_space import SourceSpace, read_forward
+from .source_space import SourceSpace, unpack_forward
 
 MIN_BASELINE = 10  # samples; the mean of fewer adds more noise than it removes
 MAX_LOCATIONS = 400_000  # above a full-resolution cortex
@@ -74,7 +74,7 @@ class Problem:
         """
         _check_inputs(recording, forward, noise_cov)
         evoked = recording if isinstance(recording, mne.Evoked) else recording.average()
-        window = _window(evoked.times, tmin, tmax)
+        window = time_window(evoked.times, tmin, tmax)
         names, notes = usable_channels(evoked.info, forward, noise_cov)
         data, baseline = _data_and_baseline(recording, evoked, names, notes)
         kinds = np.array(evoked.get_channel_types(names))
@@ -101,7 +101,7 @@ class Problem:
         whitener = whitening.whitener(covariance, ssp, kinds, data, _sss_rank(evoked.info))
         notes.append(f"{len(names)} channels were used, of rank {len(whitener)}.")
 
-        sources, lead_field = read_forward(forward, names, as_number(loose, "loose", 0, 1))
+        sources, lead_field = unpack_forward(forward, names, as_number(loose, "loose", 0, 1))
         if not (finite := np.isfinite(lead_field).all(axis=1)).all():
             raise InputError(
                 f"The forward model holds NaN or infinity for {names[finite.argmin()]}; "
@@ -194,7 +194,8 @@ def _check_inputs(recording: Any, forward: Any, noise_cov: Any) -> None:
         raise InputError(f"The data have over {MAX_SAMPLES} samples; crop or decimate them.")
 
 
-def _window(times: Floats, tmin: float | None, tmax: float | None) -> slice:
+def time_window(times: Floats, tmin: float | None, tmax: float | None) -> slice:
+    """Return the samples nearest to ``tmin`` through ``tmax``; None is an end of the data."""
     start = times[0] if tmin is None else as_number(tmin, "tmin", -1e9)
     stop = times[-1] if tmax is None else as_number(tmax, "tmax", -1e9)
     slack = (times[1] - times[0]) / 2 if len(times) > 1 else 1e-9

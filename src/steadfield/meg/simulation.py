@@ -17,6 +17,7 @@ from ..exceptions import InputError
 from . import heads
 from .forward_error import ForwardError
 from .pose import moved
+from .sensors import sensor_geometry
 
 # Sensor noise of each kind, for each tesla of a magnetometer's: T, T/m and V.
 _NOISE_UNITS = {"mag": 1.0, "grad": 100.0, "eeg": 2e7}
@@ -220,11 +221,7 @@ class Simulator:
 
     @cached_property
     def _sensors(self) -> KDTree:
-        info = self.forward["info"]
-        places = np.array([channel["loc"][:3] for channel in info["chs"]])
-        if len(meg := mne.pick_types(info, meg=True, exclude=[])):
-            places = mne.transforms.apply_trans(info["dev_head_t"], places[meg])
-        return KDTree(places)
+        return KDTree(sensor_geometry(self.forward["info"], self.forward.ch_names)[0])
 
     # A fine conductor is slow, and studies repeat the same sources under other noise.
     @lru_cache(maxsize=16)  # noqa: B019
@@ -276,30 +273,6 @@ class Simulator:
             response = np.fft.rfft(taps / np.linalg.norm(taps), length)
             white = np.fft.irfft(np.fft.rfft(white) * response, length)[..., -samples:]
         return mixing @ white
-
-
-def earth_movers_distance(
-    positions: Floats, moments: Floats, true_positions: Floats, true_moments: Floats
-) -> float:
-    """Return the mean distance, in metres, that carries estimated sources onto the true ones.
-
-    Each source weighs the norm of its moment over all times. With none it is NaN.
-    """
-    from scipy import optimize, sparse
-
-    if not len(positions) or not len(true_positions):
-        return np.nan
-    weights = [np.linalg.norm(m.reshape(len(m), -1), axis=1) for m in (moments, true_moments)]
-    distances = np.linalg.norm(positions[:, None] - true_positions, axis=2)
-    rows, columns = distances.shape
-    sent = sparse.kron(sparse.eye(rows), np.ones((1, columns)))
-    received = sparse.kron(np.ones((1, rows)), sparse.eye(columns))
-    totals = np.concatenate([weight / weight.sum() for weight in weights])
-    # The last total follows from the others.
-    constraints = sparse.vstack([sent, received], format="csr")[:-1]
-    options = {"presolve": False}
-    plan = optimize.linprog(distances.ravel(), A_eq=constraints, b_eq=totals[:-1], options=options)
-    return float(plan.fun)
 
 
 def _dipoles(sources: Sequence[Source], samples: int, baseline: int) -> tuple[Floats, Floats]:

@@ -55,7 +55,7 @@ class SourceSpace:
         return _ESTIMATES[self.src.kind][values.ndim == 3](values, vertices, tmin, tstep)
 
 
-def read_forward(
+def unpack_forward(
     forward: mne.Forward, names: list[str], loose: float
 ) -> tuple[SourceSpace, Floats]:
     """Return the source space and the lead field (channels, locations x orientations).

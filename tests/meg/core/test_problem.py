@@ -111,6 +111,11 @@ def test_every_eeg_reference_gives_the_same_problem(cap):
         np.testing.assert_allclose(problem.gain.T @ problem.data, plain.gain.T @ plain.data, 1e-6)
 
 
+def test_a_forward_model_for_another_head_position_is_noted(recorded, evoked):
+    evoked.info["dev_head_t"]["trans"][0, 3] += 0.012
+    assert "12 mm from" in Problem.from_mne(evoked, recorded.forward, recorded.noise_cov).notes[0]
+
+
 def spoil_value(evoked):
     evoked.data[4, 9] = np.inf
 

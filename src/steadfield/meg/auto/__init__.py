@@ -50,8 +50,6 @@ class Auto:
                 f"bem must be a sphere or a BEM solution, not {type(bem).__name__}; "
                 "see mne.make_sphere_model, mne.make_bem_solution and mne.read_bem_solution."
             )
-        if not problem.measured.data.any():
-            raise InputError("The data are zero throughout the window; choose another.")
         error = error or ForwardError()
         # Each source takes up to six numbers from a component, and the noise needs the rest.
         most = min(as_count(self.max_sources, "max_sources"), max(problem.rank // 8, 1))

@@ -9,7 +9,7 @@ import numpy as np
 from ..._checks import as_covariance
 from ..._types import Floats
 from ...exceptions import InputError
-from ..problem import MIN_BASELINE, Problem
+from ..problem import MIN_BASELINE, Problem, time_window
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,18 +50,13 @@ class Trials:
         """Yield each trial's (channels, samples) in a window, on the problem's channels."""
         if self.epochs is None:
             raise InputError("A control window needs single trials; pass Epochs.")
-        times, slack = self.epochs.times, 0.5 / self.epochs.info["sfreq"]
-        inside = np.flatnonzero((times > start - slack) & (times <= stop + slack))
-        if not len(inside) or start < times[0] - 1 or stop > times[-1] + 1:
-            raise InputError(
-                f"The window {start:g} to {stop:g} s is empty or outside the epochs, which run "
-                f"from {times[0]:.4g} to {times[-1]:.4g} s; give it in seconds."
-            )
+        times = self.epochs.times
+        window = time_window(times, start, stop)
         rows = mne.pick_channels(self.epochs.ch_names, problem.measured.ch_names, ordered=True)
         # A trial's offset is no source. Its baseline tells it, or failing that its mean.
         level = times < 0 if MIN_BASELINE <= np.sum(times < 0) < len(times) else slice(None)
         for trial in self.epochs.get_data(copy=False, verbose="error"):
-            samples = trial[rows, inside[0] : inside[-1] + 1]
+            samples = trial[rows, window]
             if self.epochs.baseline is None:
                 samples = samples - trial[:, level].mean(axis=1, keepdims=True)[rows]
             yield samples
