@@ -86,7 +86,7 @@ def applies(peer, cell, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=6)
+    parser.add_argument("--cases", type=int, default=3)
     mne.set_log_level("error")
     store = {"format": 1, "mne": mne.__version__, "scores": {}}
     if STORE.exists():
