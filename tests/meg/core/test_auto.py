@@ -35,6 +35,11 @@ def test_pose_and_gains_are_recovered_with_the_sources(head):
     assert distance_mm(solve(case, error=EXACT), case) > 2 * distance_mm(result, case)
 
 
+def test_an_exact_pose_is_not_corrected_away(head):
+    cases = [head.run(head.random_sources(1, seed=seed), seed=seed) for seed in range(3)]
+    assert np.mean([distance_mm(solve(case), case) for case in cases]) < 1.5
+
+
 def test_rotation_in_a_sphere_is_uncertainty_and_never_a_correction():
     info = heads.sensor_info()
     info["dev_head_t"]["trans"][:3, 3] = [0, 0.006, 0.015]

@@ -14,6 +14,7 @@ from ..problem import Problem
 from ..result import Result
 from .components import Components
 from .fit import Fit, refine
+from .hedge import hedged
 from .noise_gains import gains_from_noise
 from .posterior import Model
 from .search import Search
@@ -63,7 +64,7 @@ class Auto:
             search.run()
             best = search.best if bem is None else _made_exact(model, search.best, bem)
             evidence = [search.fits[count].log_evidence for count in sorted(search.fits)]
-            return summarise(model, best, evidence)
+            return summarise(model, hedged(best), evidence)
 
 
 def _made_exact(model: Model, fit: Fit, bem: ConductorModel) -> Fit:

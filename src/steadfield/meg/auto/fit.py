@@ -111,23 +111,30 @@ def _step(point: Point, root: Floats, descent: Floats) -> Floats:
     return root.T @ whitened
 
 
+def stepped(point: Point, step: Floats) -> State:
+    """Return the state after a step in the standardised unknowns."""
+    state, levels = point.state, point.state.levels
+    _, in_flaws, in_pose, _, in_gains = point.split(step)
+    return replace(
+        state,
+        positions=_confined(point.model, state.positions + _moves(point, step)),
+        flaws=state.flaws + levels.flaws * in_flaws.reshape(state.flaws.shape),
+        pose=state.pose + levels.pose * in_pose,
+        gains=state.gains + (levels.gain * in_gains if len(in_gains) else 0),
+    )
+
+
+def _moves(point: Point, step: Floats) -> Floats:
+    return (point.roots @ point.split(step)[0].reshape(-1, 3, 1))[..., 0]
+
+
 def _line_search(point: Point, step: Floats) -> Point:
-    model, state, levels = point.model, point.state, point.state.levels
-    in_positions, in_flaws, in_pose, _, in_gains = point.split(step)
-    moves = (point.roots @ in_positions.reshape(-1, 3, 1))[..., 0]
-    reach = max(1.5 * model.fields.space.spacing, 0.01)  # a patch holds about this far
-    length = reach / max(np.linalg.norm(moves, axis=1).max(), reach)
+    reach = max(1.5 * point.model.fields.space.spacing, 0.01)  # a patch holds about this far
+    step = step * reach / max(np.linalg.norm(_moves(point, step), axis=1).max(), reach)
     for _ in range(3):
-        trial = replace(
-            state,
-            positions=_confined(model, state.positions + length * moves),
-            flaws=state.flaws + length * levels.flaws * in_flaws.reshape(state.flaws.shape),
-            pose=state.pose + length * levels.pose * in_pose,
-            gains=state.gains + (length * levels.gain * in_gains if len(in_gains) else 0),
-        )
-        if (moved := Point(model, trial, point.patches)).misfit < point.misfit:
+        if (moved := Point(point.model, stepped(point, step), point.patches)).misfit < point.misfit:
             return moved
-        length /= 3
+        step = step / 3
     return point
 
 
