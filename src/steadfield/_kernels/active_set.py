@@ -445,6 +445,8 @@ def trace(
 
         if length > 0:
             knot += 1
+            for j in range(p):
+                coef[knot, j] = 0.0
             alphas[knot] = max(alpha - length, alpha_min) if changing < p else alpha_min
             for i in range(size):
                 value = b[active[i]] + length * direction[i]

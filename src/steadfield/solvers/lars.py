@@ -91,7 +91,7 @@ def _trace(
     free = np.flatnonzero(start)
     room = min(limit, gram.rank) + len(free) + 3
     knots = 5 * room  # pages that are never written cost nothing
-    alphas, gaps, coef = np.zeros(knots), np.zeros(knots), np.zeros((knots, p))
+    alphas, gaps, coef = np.zeros(knots), np.zeros(knots), np.empty((knots, p))
     alphas[0], coef[0] = max(largest, alpha_min), start
     factor, floats, ints = (
         np.empty((room, room)),
@@ -135,6 +135,6 @@ def _next_to_enter(gram: Gram, entering: int, distances: Floats, slots: Ints) ->
 
 
 def _doubled(array: Floats) -> Floats:
-    longer = np.zeros((2 * len(array), *array.shape[1:]))
+    longer = np.empty((2 * len(array), *array.shape[1:]))
     longer[: len(array)] = array
     return longer
