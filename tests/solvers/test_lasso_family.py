@@ -259,3 +259,12 @@ def test_bad_input_is_named(change, message):
     X, y = problem()
     with pytest.raises(InputError, match=message):
         elastic_net(**{"X": X, "y": y, "alpha": 0.1} | change)
+
+
+@pytest.mark.parametrize("shape", [(80, 3000), (50_000, 5)])
+def test_exact_path_with_batched_columns_has_scikit_learns_knots(shape):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal(shape)
+    y = X[:, :3].sum(axis=1) + rng.standard_normal(len(X))
+    alphas = linear_model.lars_path(X, y, method="lasso", max_iter=30)[0]
+    np.testing.assert_allclose(lars_path(X, y).alphas[: len(alphas)], alphas, atol=1e-9)

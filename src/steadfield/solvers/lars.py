@@ -128,10 +128,13 @@ def _trace(
 
 def _next_to_enter(gram: Gram, entering: int, distances: Floats, slots: Ints) -> Ints:
     """A large design is slow to read, so one pass also makes the columns likely to come next."""
-    if not (isinstance(gram, Design) and gram.X.size > 2_000_000):
+    if not (isinstance(gram, Design) and gram.X.size > 200_000):
         return np.array([entering])
-    missing = np.flatnonzero((slots < 0) & np.isfinite(distances))
-    return np.union1d(missing[np.argsort(distances[missing])[:24]], [entering])
+    count = min(24 if gram.X.size > 2_000_000 else 8, len(slots))
+    waits = np.where(slots < 0, distances, np.inf)
+    waits[entering] = -np.inf
+    nearest = np.argpartition(waits, count - 1)[:count]
+    return np.union1d(nearest[waits[nearest] < np.inf], [entering])
 
 
 def _doubled(array: Floats) -> Floats:
