@@ -10,7 +10,7 @@ import numpy as np
 
 from steadfield._parallel import single_threaded_blas
 from steadfield.meg import ForwardError, Simulator, localize, methods
-from steadfield.meg.simulation import Source
+from steadfield.meg.evaluation.simulation import Source
 
 from ..harness import table_header, table_line
 from .meg_cases import FIRST_SEED, NOTHING_FOUND_MM, score

@@ -9,7 +9,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from steadfield.meg import Auto, ForwardError, Noise, localize
-from steadfield.meg.result import CHI2_95
+from steadfield.meg.result.result import CHI2_95
 
 from ..harness import table_header, table_line
 from .meg_cases import BRAIN_NOISE, CELLS, ERRORS, FIRST_SEED, Cell, case, score, simulator

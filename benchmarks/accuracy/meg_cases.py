@@ -6,7 +6,8 @@ from functools import cache
 import mne
 import numpy as np
 
-from steadfield.meg import ForwardError, Noise, Simulator, earth_movers_distance, heads
+from steadfield.meg import ForwardError, Noise, Simulator, earth_movers_distance
+from steadfield.meg.head import template
 
 FIRST_SEED = 1000  # the method was developed on seeds below this
 NOTHING_FOUND_MM = 100.0
@@ -47,7 +48,7 @@ def simulator(system="ctf275"):
     # The same grid, with the fields of the sphere that fits the upper skull.
     true = simulator()
     skull = true.bem["surfs"][0]["rr"]
-    skull = mne.transforms.apply_trans(np.linalg.inv(heads.template_trans()["trans"]), skull)
+    skull = mne.transforms.apply_trans(np.linalg.inv(template.template_trans()["trans"]), skull)
     upper = skull[skull[:, 2] > 0.02]
     fit = np.linalg.lstsq(np.c_[2 * upper, np.ones(len(upper))], np.sum(upper**2, axis=1))[0]
     sphere = mne.make_sphere_model(fit[:3], None, verbose="error")

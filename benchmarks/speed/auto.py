@@ -9,7 +9,8 @@ import time
 import mne
 import numpy as np
 
-from steadfield.meg import ForwardError, Simulator, Source, heads, localize
+from steadfield.meg import ForwardError, Simulator, Source, localize
+from steadfield.meg.head import conductors, template
 
 from ..harness import measure
 
@@ -30,10 +31,10 @@ def rows():
     yield from measure("auto", f"274 x {case.forward['nsource']} x 3 x 125", calls, peer)
 
     info, sphere = (
-        heads.sensor_info("neuromag306"),
+        template.sensor_info("neuromag306"),
         mne.make_sphere_model((0, 0, 0.045), None, verbose="error"),
     )
-    forward = heads.volume_forward(info, sphere, spacing_mm=5)
+    forward = conductors.volume_forward(info, sphere, spacing_mm=5)
     sources = [
         Source(np.array([x, 0.0, 0.085]), np.array([0, 2e-8, 0]), np.sin(np.arange(1000) * x))
         for x in (-0.045, 0.03)

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import mne
 
-from steadfield.meg import heads, localize
-from steadfield.meg.files.saving import save
-from steadfield.meg.simulation import Simulator
+from steadfield.meg import localize
+from steadfield.meg.evaluation.simulation import Simulator
+from steadfield.meg.head import conductors, template
+from steadfield.meg.io.saving import save
 
 from ..harness import measure, measure_command
 
@@ -23,7 +24,7 @@ def rows():
         folder = Path(place)
         simulator = Simulator.template(true_vertices=642)
         mne.write_bem_surfaces(folder / "bem.fif", simulator.bem["surfs"])
-        mne.write_trans(folder / "trans.fif", heads.template_trans())
+        mne.write_trans(folder / "trans.fif", template.template_trans())
         simulator.forward.save(folder / "fwd.fif")
         for samples in (125, 1250):
             sources = simulator.random_sources(3, samples=samples, seed=11)
@@ -47,7 +48,7 @@ def rows():
         yield first_run("demo", "274 x 181", ["demo", "--out", "out"])
         yield first_run("localize, sphere", "274 x 125", command("localize", "125-ave.fif"))
         # Fills the usual cache with the sphere's kernels; the simulator has filled in the BEM's.
-        heads.volume_forward(simulator.info, mne.make_sphere_model(head_radius=None), None, 50)
+        conductors.volume_forward(simulator.info, mne.make_sphere_model(head_radius=None), None, 50)
         for feature, size, arguments in (
             ("localize, sphere", "274 x 125", command("localize", "125-ave.fif")),
             ("localize, BEM", "274 x 125", command("localize", "125-ave.fif", *bem)),

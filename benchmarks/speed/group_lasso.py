@@ -17,7 +17,7 @@ from celer.homotopy import mtl_path
 from mne.inverse_sparse.mxne_optim import mixed_norm_solver
 
 import steadfield as sf
-from steadfield.meg import heads
+from steadfield.meg.head import conductors, template
 from steadfield.solvers import group_lasso, group_path
 from steadfield.solvers.group_scales import fewer_targets
 
@@ -26,8 +26,12 @@ from .lasso import lead_field, recording
 
 
 def free_lead_field(spacing_mm):
-    info, bem, trans = heads.sensor_info("ctf275"), heads.template_bem(), heads.template_trans()
-    gain = heads.volume_forward(info, bem, trans, spacing_mm)["sol"]["data"].astype(float)
+    info, bem, trans = (
+        template.sensor_info("ctf275"),
+        template.template_bem(),
+        template.template_trans(),
+    )
+    gain = conductors.volume_forward(info, bem, trans, spacing_mm)["sol"]["data"].astype(float)
     blocks = gain.reshape(len(gain), -1, 3)
     return (blocks / np.linalg.norm(blocks, axis=(0, 2), keepdims=True)).reshape(gain.shape)
 

@@ -24,7 +24,7 @@ from scipy.signal import butter, sosfiltfilt
 from sklearn import linear_model
 
 import steadfield as sf
-from steadfield.meg import heads
+from steadfield.meg.head import conductors, template
 from steadfield.solvers import elastic_net, elastic_net_path, lars_path
 
 from ..harness import DATA, measure
@@ -34,8 +34,8 @@ FILTERS = {"smooth": (2400, 150), "rough": (250, 40)}
 
 
 def lead_field(columns=2734):
-    forward = heads.volume_forward(
-        heads.sensor_info("ctf275"), heads.template_bem(), heads.template_trans()
+    forward = conductors.volume_forward(
+        template.sensor_info("ctf275"), template.template_bem(), template.template_trans()
     )
     rng = np.random.default_rng(0)
     gain = forward["sol"]["data"].astype(float).reshape(forward["nchan"], -1, 3)

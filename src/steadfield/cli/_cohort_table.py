@@ -8,8 +8,8 @@ from typing import Any
 
 from .._progress import logger
 from ..exceptions import InputError
-from ..meg.files.cohort import Member
-from ..meg.files.job import FILES, Job
+from ..meg.pipeline.cohort import Member
+from ..meg.pipeline.job import FILES, Job
 from ._meg_options import split_list
 from ._table import Table, read_table
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from ..meg.files.job import Job
+    from ..meg.pipeline.job import Job
 
 METHODS = (
     "auto, minimum_norm, dspm, sloreta, beamformer, lasso, elastic_net, sqrt_lasso, ped, "
@@ -64,7 +64,7 @@ Multiplicative = Annotated[Number, _error("FRACTION", "Scaling each entry, for a
 
 def job_from(arguments: dict[str, Any]) -> "Job":
     """Return the job that a command's arguments describe; its fields have the options' names."""
-    from ..meg.files.job import Job
+    from ..meg.pipeline.job import Job
 
     given = {field.name: arguments[field.name] for field in fields(Job)}
     given["bads"] = split_list(given["bads"])

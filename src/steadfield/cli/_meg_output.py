@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.table import Table
 
 if TYPE_CHECKING:
-    from ..meg.files.cohort import Outcome
-    from ..meg.files.demo import Demo
+    from ..meg.pipeline.cohort import Outcome
+    from ..meg.pipeline.demo import Demo
     from ..meg.report import Entry
     from ..meg.result import Result
 
@@ -19,7 +19,7 @@ _PLACE = {"x_mm": "x mm", "y_mm": "y mm", "z_mm": "z mm", "peak_ms": "peak ms", 
 
 
 def print_result(result: "Result") -> None:
-    from ..meg.source_table import source_table
+    from ..meg.result.table import source_table
 
     _print_notes(result.notes)
     sources = source_table(result)
@@ -35,7 +35,7 @@ def print_result(result: "Result") -> None:
 
 def print_demo(demo: "Demo") -> None:
     """Print each true source above the found one that is nearest to it."""
-    from ..meg.source_table import source_table
+    from ..meg.result.table import source_table
 
     _print_notes(demo.result.notes)
     truths = dict(zip(demo.names, (1000 * demo.positions).tolist(), strict=True))

@@ -50,7 +50,7 @@ def compare(
     job = options.job_from(locals())
     skip_mne_kernels_unless_cached()
     from .._parallel import on_cluster
-    from ..meg.files.comparison import compare_job
+    from ..meg.pipeline.comparison import compare_job
 
     with on_cluster(scheduler):
         entries = compare_job(job, list(options.split_list(methods)), out, overwrite, jobs)

@@ -20,7 +20,7 @@ def demo(
     """Simulate a recording whose lead field is wrong, and find its sources."""
     # A demo is usually run once, and MNE takes far longer to compile its kernels than they save.
     skip_mne_kernels()
-    from ..meg.files.demo import run_demo
+    from ..meg.pipeline.demo import run_demo
 
     output.print_demo(run_demo(out, overwrite, seed))
     if out:

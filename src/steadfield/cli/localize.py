@@ -53,10 +53,10 @@ def localize(
     job = options.job_from(locals())
     skip_mne_kernels_unless_cached()
     from .._parallel import on_cluster
-    from ..meg.files.analysis import Choice
-    from ..meg.files.bids import bids_members
-    from ..meg.files.cohort import localize_cohort
-    from ..meg.files.saving import localize_job
+    from ..meg.pipeline.analysis import Choice
+    from ..meg.pipeline.bids import bids_members
+    from ..meg.pipeline.cohort import localize_cohort
+    from ..meg.pipeline.single import localize_job
 
     choice = Choice.named(method, correction)
     if data.suffix.lower() in _TABLES:

@@ -1,7 +1,7 @@
 """One call for every imaging method."""
 
 from dataclasses import replace
-from typing import Any, TypeAlias, cast
+from typing import Any
 
 import mne
 from mne.bem import ConductorModel
@@ -9,21 +9,18 @@ from mne.bem import ConductorModel
 from .._checks import as_choice
 from ..error_models import MeasurementError
 from ..exceptions import InputError
-from .auto import Auto
-from .forward_error import ForwardError
+from .head.forward_error import ForwardError
 from .methods import CORRECTIONS, METHODS, Correction, Method
-from .methods.trials import Trials
-from .problem import Problem
+from .problem import Problem, Recording
+from .problem.trials import Trials
 from .result import Result
-
-Recording: TypeAlias = mne.Evoked | mne.BaseEpochs
 
 
 def localize(
     evoked: Recording,
     forward: mne.Forward,
     noise_cov: mne.Covariance | None = None,
-    method: str | Auto | Method = "auto",
+    method: str | Method = "auto",
     correction: str | Correction | None = None,
     *,
     error: ForwardError | MeasurementError | None = None,
@@ -59,15 +56,20 @@ def localize(
     -------
     Result
     """
-    if not isinstance(method, Auto | Method):
+    if not isinstance(method, Method):
         method = METHODS[as_choice(method, "method", METHODS)]()
     if not isinstance(correction, Correction | None):
         correction = CORRECTIONS[as_choice(correction, "correction", CORRECTIONS)]()
     error = ForwardError() if error is None else error
     check_combination(method, correction, error)
+    if not isinstance(bem, ConductorModel | None):
+        raise InputError(
+            f"bem must be a sphere or a BEM solution, not {type(bem).__name__}; "
+            "see mne.make_sphere_model, mne.make_bem_solution and mne.read_bem_solution."
+        )
 
     trials = Trials()
-    if isinstance(method, Method) and method.needs_trials:
+    if method.needs_trials:
         trials = Trials(evoked if isinstance(evoked, mne.BaseEpochs) else None, data_cov)
         if not trials:
             raise InputError(
@@ -79,10 +81,8 @@ def localize(
     problem = Problem.from_mne(evoked, forward, noise_cov, tmin=tmin, tmax=tmax, loose=method.loose)
     if not problem.measured.data.any():
         raise InputError("The data are zero throughout the window; choose another.")
-    if isinstance(method, Auto):
-        return method.solve(problem, cast(ForwardError, error), bem)
-
-    fit = method.fit(problem, trials)
+    stated = error if isinstance(error, ForwardError) else problem.error
+    fit = method.fit(replace(problem, error=stated, bem=bem), trials)
     if correction is None:
         return fit.report(fit.coef)
     coef, remarks = correction.apply(fit, error)
@@ -91,20 +91,19 @@ def localize(
     return replace(result, settings=settings, remarks=(*result.remarks, *remarks))
 
 
-def check_combination(method: Auto | Method, correction: Correction | None, error: Any) -> None:
+def check_combination(method: Method, correction: Correction | None, error: Any) -> None:
     """Refuse, with the reason, a method, correction and error model that make no sense together."""
     if not isinstance(error, ForwardError | MeasurementError):
         raise InputError(
             "error must be a ForwardError, AdditiveError or MultiplicativeError, "
             f"not {type(error).__name__}."
         )
-    if isinstance(method, Auto):
-        if correction is not None or not isinstance(error, ForwardError):
-            raise InputError(
-                "auto fits a ForwardError itself, so it takes no correction and no other kind of "
-                "error; leave them out, or choose a method such as lasso."
-            )
-    elif correction is not None:
+    if method.fits_error and (correction is not None or not isinstance(error, ForwardError)):
+        raise InputError(
+            f"{method.name} fits a ForwardError itself, so it takes no correction and no other "
+            "kind of error; leave them out, or choose a method such as lasso."
+        )
+    if correction is not None:
         correction.check(method, error)
     elif not isinstance(error, ForwardError):
         raise InputError(

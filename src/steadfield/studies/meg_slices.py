@@ -22,10 +22,10 @@ _METHODS = ("ridge", "lasso", "elastic_net", "sqrt_lasso", "ped")
 @cache
 def _head() -> tuple[Floats, Floats]:
     """Fields (sensors, locations, 2) of the two strongest orientations, and positions in mm."""
-    from ..meg import heads
+    from ..meg.head import conductors, template
 
-    info, trans = heads.sensor_info("ctf275"), heads.template_trans()
-    forward = heads.volume_forward(info, heads.template_bem(), trans, 8.0)
+    info, trans = template.sensor_info("ctf275"), template.template_trans()
+    forward = conductors.volume_forward(info, template.template_bem(), trans, 8.0)
     grid = forward["source_rr"] @ trans["trans"][:3, :3].T + trans["trans"][:3, 3]
     positions = np.round(1000 * grid)
     kept = np.isin(positions[:, 2], _SLICES_MM)

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from scipy.spatial import ConvexHull
 
-from steadfield.meg import Simulator, heads
+from steadfield.meg import Simulator
+from steadfield.meg.head import conductors, sensors, template
 
 CENTRE = (0.0, 0.01, 0.045)
 
@@ -26,20 +27,20 @@ def sphere():
 
 
 def in_sphere(info, sphere):
-    return Simulator(info, heads.volume_forward(info, sphere, spacing_mm=12), sphere, sphere)
+    return Simulator(info, conductors.volume_forward(info, sphere, spacing_mm=12), sphere, sphere)
 
 
 @pytest.fixture(scope="session")
 def ball(sphere):
     """Neuromag-306 around a sphere, whose fields are quick to compute."""
-    return in_sphere(heads.sensor_info("neuromag306"), sphere)
+    return in_sphere(template.sensor_info("neuromag306"), sphere)
 
 
 @pytest.fixture(scope="session")
 def cap(sphere):
     """64 EEG electrodes on the sphere."""
     info = mne.create_info([f"E{number}" for number in range(64)], 1000.0, "eeg")
-    places = dict(zip(info.ch_names, CENTRE + 0.09 * heads.spiral(64, -0.4), strict=True))
+    places = dict(zip(info.ch_names, CENTRE + 0.09 * sensors.spiral(64, -0.4), strict=True))
     info.set_montage(mne.channels.make_dig_montage(places, coord_frame="head"), verbose="error")
     return in_sphere(info, sphere)
 
@@ -49,7 +50,7 @@ def cortex(tmp_path_factory):
     """Two wrinkled hemispheres inside the sphere."""
     folder = tmp_path_factory.mktemp("subjects")
     (folder / "toy" / "surf").mkdir(parents=True)
-    directions = heads.spiral(500)
+    directions = sensors.spiral(500)
     triangles = ConvexHull(directions).simplices
     inward = np.linalg.det(directions[triangles]) < 0
     triangles[inward] = triangles[inward, ::-1]

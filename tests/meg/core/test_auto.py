@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from mne.transforms import Transform
 
-from steadfield.meg import Auto, ForwardError, Noise, Source, earth_movers_distance, heads, localize
-from steadfield.meg.pose import moved
-from steadfield.meg.result import CHI2_95
+from steadfield.meg import Auto, ForwardError, Noise, Source, earth_movers_distance, localize
+from steadfield.meg.head import conductors, template
+from steadfield.meg.head.pose import moved
+from steadfield.meg.result.result import CHI2_95
 
 BUMP = np.exp(-0.5 * np.linspace(-4, 4, 60) ** 2)
 EXACT = ForwardError(0, 0, 0)
@@ -41,17 +42,17 @@ def test_an_exact_pose_is_not_corrected_away(head):
 
 
 def test_rotation_in_a_sphere_is_uncertainty_and_never_a_correction():
-    info = heads.sensor_info()
+    info = template.sensor_info()
     info["dev_head_t"]["trans"][:3, 3] = [0, 0.006, 0.015]
     sphere = mne.make_sphere_model((0, 0, 0), 0.08)
     place, turn = np.array([0.03, 0.0, 0.045]), np.array([0, 0, 0, 0.03, 0.03, 0])
-    field = heads.point_fields(
+    field = conductors.point_fields(
         moved(info, info["dev_head_t"]["trans"], turn), sphere, None, place[None]
     )
     data = np.outer(field[:, 0, 1], 8e-8 * BUMP) + np.random.default_rng(0).normal(
         0, 1e-14, (274, 60)
     )
-    forward = heads.volume_forward(info, sphere, spacing_mm=12)
+    forward = conductors.volume_forward(info, sphere, spacing_mm=12)
     result = localize(mne.EvokedArray(data, info), forward, mne.make_ad_hoc_cov(info), bem=sphere)
     np.testing.assert_allclose(result.calibration.rotation_deg, 0, atol=0.1)
     np.testing.assert_allclose(result.calibration.rotation_sd_deg, 1.5, rtol=0.05)

@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 from mne.transforms import Transform
 
-from steadfield.meg import ForwardError, Problem, heads, movement_averaged
-from steadfield.meg.field_model import FieldModel
-from steadfield.meg.pose import moved
+from steadfield.meg import ForwardError, Problem, movement_averaged
+from steadfield.meg.fields.model import FieldModel
+from steadfield.meg.head import conductors, template
+from steadfield.meg.head.pose import moved
 
 POSITIONS = np.array([[0.031, 0.012, 0.083], [-0.042, -0.017, 0.064], [0.004, 0.047, 0.071]])
 POSE = np.array([0.002, -0.003, 0.002, 0.03, -0.02, 0.03])
@@ -23,7 +24,7 @@ def fields(model, positions=POSITIONS, pose=POSE):
 
 def by_mne(info, forward, bem):
     posed = moved(info, info["dev_head_t"]["trans"], POSE)
-    return heads.point_fields(posed, bem, forward["mri_head_t"], POSITIONS).transpose(1, 2, 0)
+    return conductors.point_fields(posed, bem, forward["mri_head_t"], POSITIONS).transpose(1, 2, 0)
 
 
 def relative(found, expected):
@@ -32,15 +33,15 @@ def relative(found, expected):
 
 @pytest.mark.parametrize("system", ["ctf275", "neuromag306", "opm"])
 def test_sphere_fields_are_mnes_off_the_grid_and_at_any_pose(system):
-    info, sphere = heads.sensor_info(system), mne.make_sphere_model((0.002, 0.01, 0.045), 0.08)
-    forward = heads.volume_forward(info, sphere, spacing_mm=20)
+    info, sphere = template.sensor_info(system), mne.make_sphere_model((0.002, 0.01, 0.045), 0.08)
+    forward = conductors.volume_forward(info, sphere, spacing_mm=20)
     assert relative(fields(model_of(info, forward))[0], by_mne(info, forward, sphere)) < 1e-5
 
 
 def test_ctf_compensation_is_mnes(real_data, sphere):
     info = mne.io.read_info(real_data / "sensors" / "ctf275_grade3_raw.fif")
     info["bads"] = []
-    forward = heads.volume_forward(info, sphere, spacing_mm=20)
+    forward = conductors.volume_forward(info, sphere, spacing_mm=20)
     expected = by_mne(info, forward, sphere)
     assert relative(fields(model_of(info, forward))[0], expected) < 1e-5
 

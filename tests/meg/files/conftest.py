@@ -7,8 +7,9 @@ import mne
 import numpy as np
 import pytest
 
-from steadfield.meg import heads, localize
-from steadfield.meg.simulation import Simulator, Source
+from steadfield.meg import localize
+from steadfield.meg.evaluation.simulation import Simulator, Source
+from steadfield.meg.head import template
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +23,7 @@ def study(tmp_path_factory):
     """Files, and the objects in them. Tests must copy an object before changing it."""
     folder = tmp_path_factory.mktemp("study")
     with mne.use_log_level("error"):
-        info = heads.sensor_info("opm", 250.0)
+        info = template.sensor_info("opm", 250.0)
         sphere = mne.make_sphere_model((0, 0, 0.04), None)
         inner = mne.setup_volume_source_space(pos=14, sphere=(0, 0.015, 0.05, 0.072))
         forward = mne.make_forward_solution(info, None, inner, sphere)
@@ -66,7 +67,7 @@ def raw(study):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Skip the drawing, which is most of a small run, where a test does not look at it."""
-    monkeypatch.setattr("steadfield.meg.files.saving.result_page", lambda *_: "")
+    monkeypatch.setattr("steadfield.meg.io.saving.result_page", lambda *_: "")
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 
 from steadfield import InputError
 from steadfield.cli._cohort_table import table_members
-from steadfield.meg.files.bids import bids_members
-from steadfield.meg.files.job import Job
+from steadfield.meg.pipeline.bids import bids_members
+from steadfield.meg.pipeline.job import Job
 
 
 def members_of(folder, text, **settings):

@@ -4,10 +4,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from steadfield import InputError
-from steadfield.meg import heads
-from steadfield.meg.files import reading
-from steadfield.meg.files.analysis import Analysis, Choice
-from steadfield.meg.files.job import Job
+from steadfield.meg.head import template
+from steadfield.meg.io import reading
+from steadfield.meg.pipeline.analysis import Analysis, Choice
+from steadfield.meg.pipeline.job import Job
 
 
 def load(path, **settings):
@@ -20,10 +20,10 @@ def load_sample(real_data, **settings):
 
 @pytest.fixture
 def bem_files(tmp_path):
-    bem = heads.template_bem(162)
+    bem = template.template_bem(162)
     mne.write_bem_surfaces(tmp_path / "x-bem.fif", bem["surfs"])
     mne.write_bem_solution(tmp_path / "x-bem-sol.fif", bem)
-    mne.write_trans(tmp_path / "x-trans.fif", heads.template_trans())
+    mne.write_trans(tmp_path / "x-trans.fif", template.template_trans())
     return {"bem": tmp_path / "x-bem.fif", "trans": tmp_path / "x-trans.fif"}
 
 
@@ -39,7 +39,7 @@ def test_a_bem_too_large_to_solve_is_refused(bem_files, monkeypatch):
 
 
 def test_a_transform_serves_in_either_direction(study, bem_files, tmp_path):
-    inverse = mne.transforms.invert_transform(heads.template_trans())
+    inverse = mne.transforms.invert_transform(template.template_trans())
     mne.write_trans(tmp_path / "inverse-trans.fif", inverse)
     one = load(study.ave, **bem_files)
     other = load(study.ave, bem=bem_files["bem"], trans=tmp_path / "inverse-trans.fif")

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from steadfield import InputError
-from steadfield.meg.files.conditions import choose, numbered
-from steadfield.meg.files.job import Job
-from steadfield.meg.files.recordings import read_recording
+from steadfield.meg.io.conditions import choose, numbered
+from steadfield.meg.pipeline.job import Job
+from steadfield.meg.pipeline.recordings import read_recording
 
 NAMES = ["Auditory/Left", "Auditory/Right", "Visual/Left"]
 
@@ -134,7 +134,7 @@ def test_a_vendors_file_brings_its_own_markers(tmp_path):
 
 
 def test_too_many_trials_are_refused_before_they_are_read(raw, tmp_path, monkeypatch):
-    monkeypatch.setattr("steadfield.meg.files.recordings.MAX_VALUES", 1000)
+    monkeypatch.setattr("steadfield.meg.pipeline.recordings.MAX_VALUES", 1000)
     with pytest.raises(InputError, match="8 trials hold over"):
         read_raw(raw, tmp_path, condition="1")
 

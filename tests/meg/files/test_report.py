@@ -12,7 +12,8 @@ from matplotlib.patches import Ellipse
 from numpy.testing import assert_allclose
 from scipy.stats import chi2
 
-from steadfield.meg import heads, localize
+from steadfield.meg import localize
+from steadfield.meg.head import conductors
 from steadfield.meg.report import result_page
 from steadfield.meg.report.head import head_figure
 from steadfield.meg.report.sensors import _Layout
@@ -90,7 +91,7 @@ def test_no_source_and_a_single_sample_have_a_page(study):
 def test_every_kind_of_channel_is_mapped(real_data):
     evoked = mne.read_evokeds(real_data / "sample" / "sample-ave.fif", "Right Auditory")
     sphere = mne.make_sphere_model("auto", "auto", evoked.info)
-    forward = heads.volume_forward(evoked.info, sphere, spacing_mm=30)
+    forward = conductors.volume_forward(evoked.info, sphere, spacing_mm=30)
     found = localize(evoked, forward, method="dspm", tmin=0.09, tmax=0.1)
     kinds = found.problem.kinds
     layouts = {k: _Layout(found, np.flatnonzero(kinds == k), k) for k in ("mag", "grad", "eeg")}

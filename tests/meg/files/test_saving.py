@@ -9,8 +9,8 @@ from scipy.stats import chi2
 
 from steadfield import InputError
 from steadfield.meg import localize
-from steadfield.meg.files import saving
-from steadfield.meg.files.saving import save
+from steadfield.meg.io import saving
+from steadfield.meg.io.saving import save
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 

@@ -2,8 +2,9 @@ import mne
 import numpy as np
 import pytest
 
-from steadfield.meg import Simulator, heads
-from steadfield.meg.simulation import Source
+from steadfield.meg import Simulator
+from steadfield.meg.evaluation.simulation import Source
+from steadfield.meg.head import template
 
 CENTRE = (0, 0.01, 0.045)
 
@@ -11,7 +12,7 @@ CENTRE = (0, 0.01, 0.045)
 @pytest.fixture(scope="package")
 def simulator():
     """Every other CTF sensor around a sphere, with an 11 mm grid."""
-    info = heads.sensor_info("ctf275", 250.0)
+    info = template.sensor_info("ctf275", 250.0)
     info = mne.pick_info(info, np.arange(0, len(info.ch_names), 2), verbose="error")
     sphere = mne.make_sphere_model(CENTRE, None, verbose="error")
     grid = mne.setup_volume_source_space(

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from steadfield import AdditiveError, InputError, MultiplicativeError
 from steadfield.meg import ForwardError, Problem, localize, methods
 from steadfield.meg.methods.blocks import columns_of, gain_in
-from steadfield.meg.methods.entry_errors import StatedGain
+from steadfield.meg.methods.corrections.entry_errors import StatedGain
 
 KINDS = {"additive": AdditiveError, "multiplicative": MultiplicativeError, "pose": ForwardError}
 COMBINATIONS = [

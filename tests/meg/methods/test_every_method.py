@@ -7,8 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from steadfield.exceptions import InputError
-from steadfield.meg import Noise, heads, localize, methods
-from steadfield.meg.simulation import Source
+from steadfield.meg import Noise, localize, methods
+from steadfield.meg.evaluation.simulation import Source
+from steadfield.meg.head import conductors
 
 NAMES = methods.NAMES[1:]
 SPARSE = ["lasso", "elastic_net", "sqrt_lasso", "ped", "mixed_norm"]
@@ -124,7 +125,7 @@ def test_a_single_time_point(inputs, recording, name):
 @pytest.mark.parametrize("name", ["com_lasso", "beamformer"])
 def test_induced_activity_that_the_average_cancels_is_found(simulator, source, name):
     run = simulator.run([], samples=40, trials=40, seed=6)
-    fields = heads.point_fields(simulator.info, simulator.bem, None, source.position[None])
+    fields = conductors.point_fields(simulator.info, simulator.bem, None, source.position[None])
     waves = np.random.default_rng(0).standard_normal((40, 1, 40)) * np.sqrt(np.arange(40) / 19.5)
     data = run.epochs.get_data() + (fields[:, 0] @ source.moment)[:, None] * (waves - waves.mean(0))
     epochs = mne.EpochsArray(data, run.epochs.info, baseline=None, verbose=False)
@@ -142,7 +143,7 @@ def test_methods_for_an_average_run_on_the_somatosensory_recording(real_data):
         evoked = mne.read_evokeds(folder / "somato-ave.fif", "average")
         cov = mne.read_cov(folder / "somato-diag-cov.fif")
         sphere = mne.make_sphere_model((0, 0, 0.04), None)
-    forward = heads.volume_forward(evoked.info, sphere, spacing_mm=12)
+    forward = conductors.volume_forward(evoked.info, sphere, spacing_mm=12)
     line = np.linspace([-58.2, 6.7, 98.8], [-24.5, -7.3, 112.6]) / 1000
     for name in ["minimum_norm", "dspm", "sloreta", *SPARSE]:
         result = localize(evoked, forward, cov, name, tmin=0.03, tmax=0.07)

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from steadfield import InputError
 from steadfield.meg import localize, methods
-from steadfield.meg.robustness import sensitivity, stability
+from steadfield.meg.evaluation.robustness import sensitivity, stability
 
 
 @pytest.fixture(scope="module")

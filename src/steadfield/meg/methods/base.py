@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 from ..._types import Floats, Ints
 from ..problem import Problem
+from ..problem.trials import Trials
 from ..result import Result
-from .trials import Trials
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +73,7 @@ class Method(ABC):
     name: ClassVar[str]
     corrections: ClassVar[tuple[str, ...]] = ("simex",)
     needs_trials: ClassVar[bool] = False
+    fits_error: ClassVar[bool] = False  # it estimates a ForwardError with the sources
 
     loose: float = field(default=1.0, kw_only=True)
 

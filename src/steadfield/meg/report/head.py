@@ -10,7 +10,7 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from ..._types import Bools, Floats
-from ..result import CHI2_95, Result
+from ..result.result import CHI2_95, Result
 from .outline import SCALP, SKULL, head_scale, silhouette
 from .style import FAINT, HEAT, INK, MUTED, WIDTH, colour
 

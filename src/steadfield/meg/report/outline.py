@@ -10,9 +10,9 @@ from mne.transforms import apply_trans
 from scipy import ndimage
 
 from ..._types import Floats
-from ..heads import template_trans
+from ..head.sensors import sensor_geometry
+from ..head.template import template_trans
 from ..result import Result
-from ..sensors import sensor_geometry
 
 SCALP, SKULL = "head", "inner_skull-bem"
 _TEMPLATE = files("mne") / "data" / "fsaverage"

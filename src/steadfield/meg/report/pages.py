@@ -8,9 +8,9 @@ import jinja2
 import numpy as np
 
 from ..._types import Floats
-from ..privacy import condition_name
 from ..result import Result
-from ..source_table import source_table
+from ..result.privacy import condition_name
+from ..result.table import source_table
 from . import charts, sensors
 from .head import has_regions, head_figure
 from .style import colour, drawing, embedded

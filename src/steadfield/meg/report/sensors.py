@@ -8,8 +8,8 @@ from matplotlib.patches import Circle
 from scipy.spatial.distance import cdist
 
 from ..._types import Floats, Ints
+from ..head.sensors import sensor_geometry
 from ..result import Result
-from ..sensors import sensor_geometry
 from .outline import head_centre
 from .style import FAINT, FIELD, INK, MUTED, WIDTH
 

@@ -1,0 +1,1 @@
+"""Simulation, distances, sensitivity and stability."""

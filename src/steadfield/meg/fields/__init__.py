@@ -1,0 +1,1 @@
+"""The lead field as a function of position, pose and head model."""

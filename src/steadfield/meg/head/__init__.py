@@ -1,0 +1,1 @@
+"""Sensors, their pose, conductors, the template head and source spaces."""

@@ -1,0 +1,1 @@
+"""Readers and writers. They take plain values, not a job."""

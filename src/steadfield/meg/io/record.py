@@ -1,0 +1,64 @@
+"""The JSON record of a run: inputs, settings, versions and findings.
+
+Files are identified by their checksums. Their paths often hold a subject's name, so none is kept.
+"""
+
+import hashlib
+import json
+import platform
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..result import Result
+from ..result.privacy import condition_name
+
+FORMAT_VERSION = 1
+_PACKAGES = ("steadfield", "mne", "numpy", "scipy", "numba")
+
+
+def findings(result: Result) -> dict[str, Any]:
+    measured = result.measured
+    return {
+        "method": result.method,
+        "method_settings": result.settings,
+        "condition": condition_name(measured),
+        "trials": measured.nave,
+        "window_s": result.times[[0, -1]],
+        "sampling_hz": measured.info["sfreq"],
+        "goodness_of_fit": result.goodness_of_fit,
+        "positions_m": result.positions,
+        "position_cov_m2": None if np.isnan(result.position_cov).any() else result.position_cov,
+        "selection": result.selection and asdict(result.selection),
+        "calibration": result.calibration and asdict(result.calibration),
+        "channels": measured.ch_names,
+        "notes": result.notes,
+    }
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in _PACKAGES} | {"python": platform.python_version()}
+
+
+def write_record(path: Path, content: dict[str, Any]) -> None:
+    record = {"format_version": FORMAT_VERSION, "versions": versions(), **content}
+    # Reading back turns NaN and infinity, which JSON lacks, into null.
+    plain = json.loads(json.dumps(record, default=_plain), parse_constant=lambda _: None)
+    path.write_text(json.dumps(plain, indent=1) + "\n", encoding="utf-8")
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+
+
+def fingerprint(path: Path) -> dict[str, Any]:
+    """A file's SHA-256; for a vendor's folder, that of its files' contents in order of name."""
+    parts = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+    digest = hashlib.sha256()
+    for part in parts:
+        with part.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return {"sha256": digest.hexdigest(), "bytes": sum(part.stat().st_size for part in parts)}

@@ -1,0 +1,1 @@
+"""Corrections of another method's fit for error in the lead field."""

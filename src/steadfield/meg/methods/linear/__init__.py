@@ -1,0 +1,1 @@
+"""Methods whose estimate is a linear filter of the data."""

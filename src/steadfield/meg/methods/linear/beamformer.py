@@ -1,0 +1,186 @@
+"""The scalar minimum-variance beamformer (Davies 2017, section 1.6 and appendix A)."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import ClassVar
+
+import numpy as np
+
+from ...._checks import as_choice, as_floats, as_number
+from ...._types import Bools, Floats, Ints
+from ....exceptions import InputError
+from ...problem import Problem
+from ...problem.trials import Trials
+from ...result import Result
+from ..base import Fit, Method
+from ..blocks import active_locations, by_location, explained_field, visible_axes
+from ..peaks import peaks_of
+
+STATISTICS = ("normalized", "unit_gain", "pseudo_z", "pseudo_t")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BeamformerResult(Result):
+    """A ``Result`` with three more maps, each with a value for every row of ``currents``.
+
+    Attributes
+    ----------
+    pseudo_z, pseudo_t : ndarray (n,)
+        ``pseudo_t`` is None without a control window.
+    standard_errors : ndarray (n,)
+        Of the unit-gain output at any one time, in Am.
+    """
+
+    pseudo_z: Floats = field(repr=False)
+    pseudo_t: Floats | None = field(repr=False)
+    standard_errors: Floats = field(repr=False)
+
+    @property
+    def moment_errors(self) -> Floats:
+        """The standard error of each source's moment, in Am."""
+        nearest = self.problem.sources.tree.query(self.positions)[1]
+        return self.standard_errors[np.searchsorted(self.locations, nearest)]
+
+
+@dataclass(frozen=True)
+class Beamformer(Method):
+    """The filter ``w = C^-1 l / (l' C^-1 l)``, at the orientation with the largest pseudo-Z.
+
+    The moments are always the unit-gain output ``w'y``.
+
+    Parameters
+    ----------
+    reg : float or "auto"
+        Added to the diagonal of the whitened ``C``, as a share of its mean, as in MNE. The default
+        is MNE's 0.05, or 1% of the largest eigenvalue if that is more: with less, a strong source
+        between grid points cancels itself.
+    statistic : str, optional
+        What ``stc`` shows: ``"normalized"``, the output over its standard error; ``"unit_gain"``;
+        ``"pseudo_z"``; or ``"pseudo_t"``. The default is the first, or the last with ``control``.
+    control : (float, float), optional
+        The control window of the pseudo-T, in seconds. The active one is ``tmin`` to ``tmax``.
+    cutoff : float
+        Orientations whose field is under this share of the location's strongest are left out.
+        A nearly radial one would inflate the moments many times. Zero keeps all but silent ones.
+    """
+
+    name: ClassVar[str] = "beamformer"
+    needs_trials: ClassVar[bool] = True
+
+    reg: float | str = "auto"
+    statistic: str | None = None
+    control: tuple[float, float] | None = None
+    cutoff: float = 0.2
+
+    def __post_init__(self) -> None:
+        if isinstance(self.reg, str):
+            as_choice(self.reg, "reg, if not a number,", ["auto"])
+        else:
+            as_number(self.reg, "reg")
+        as_number(self.cutoff, "cutoff", 0, 0.99)
+        if self.control is not None and as_floats(self.control, "control", 1).shape != (2,):
+            raise InputError("control must be (start, stop), in seconds.")
+        if self._shown == "pseudo_t" and self.control is None:
+            raise InputError("The pseudo-T needs a control window; give control=(start, stop).")
+
+    @property
+    def _shown(self) -> str:
+        default = "normalized" if self.control is None else "pseudo_t"
+        return as_choice(self.statistic or default, "statistic", STATISTICS)
+
+    def fit(self, problem: Problem, trials: Trials) -> Fit:
+        active, count = trials.covariance(problem)
+        covariance = active
+        if self.control is not None:
+            # One filter for both windows, so that their difference is of power and not of weights.
+            control, more = trials.window_covariance(problem, *self.control)
+            covariance = (count * active + more * control) / (count + more)
+        inverse, reg = self._inverse(covariance, problem)
+        allowed = problem.sources.orientation_scale > 0
+        weights, directions = _filters(problem.gain, allowed, inverse, self.cutoff)
+        noise = np.einsum("li,li->l", weights, weights)
+        errors = np.sqrt(noise)
+        noise[noise == 0] = np.inf
+        pseudo_z = np.einsum("li,li->l", weights @ active, weights) / noise
+        pseudo_t = None
+        if self.control is not None:
+            pseudo_t = np.einsum("li,li->l", weights @ (active - control), weights) / (2 * noise)
+
+        coef = _moments(weights, directions, problem.data)
+        seen = active_locations(coef, problem)
+        maps = {"pseudo_z": pseudo_z, "pseudo_t": pseudo_t}
+        ranking = maps.get(self._shown, pseudo_t)
+        if ranking is None:
+            # Induced activity shows only in the trials' power, a weak response only in the average.
+            evoked = np.einsum("li,li->l", weights @ (problem.data @ problem.data.T), weights)
+            excess = _standardised(pseudo_z) + _standardised(evoked / noise)
+            ranking = np.sqrt(np.maximum(excess, 1e-6 * pseudo_z))
+        peaks = peaks_of(problem, ranking)
+
+        def refit(gain: Floats, locations: Ints) -> Floats:
+            return _moments(*_filters(gain, allowed[locations], inverse, self.cutoff), problem.data)
+
+        def report(coef: Floats) -> Result:
+            if (power := maps.get(self._shown)) is not None:
+                shown = np.repeat(power[:, None], len(problem.times), axis=1)
+            else:
+                shown = np.einsum("lo,lot->lt", directions, by_location(coef, problem))
+                if self._shown == "normalized":
+                    shown /= np.sqrt(noise)[:, None]
+            result = BeamformerResult.from_map(
+                problem,
+                self.name,
+                coef,
+                ranking[:, None],
+                # Each filter claims the whole field for itself, so their sum fits nothing.
+                sensor_field=explained_field(problem, peaks, directions[peaks]),
+                settings=asdict(self) | {"reg": reg, "statistic": self._shown},
+                pseudo_z=pseudo_z[seen],
+                pseudo_t=None if pseudo_t is None else pseudo_t[seen],
+                standard_errors=errors[seen],
+            )
+            return replace(result, statistic=shown[seen])
+
+        return Fit(problem, coef, report, refit, selected=np.sort(peaks))
+
+    def _inverse(self, covariance: Floats, problem: Problem) -> tuple[Floats, float]:
+        values, vectors = np.linalg.eigh(covariance)
+        mean = values.sum() / len(problem.kinds)
+        if not mean > 0:
+            raise InputError("The data covariance is zero; compute it from the trials.")
+        reg = max(0.05, 0.01 * values[-1] / mean) if isinstance(self.reg, str) else self.reg
+        values = values + reg * mean
+        if values[0] <= 1e-12 * values[-1]:
+            raise InputError(
+                "The data covariance is singular; use more samples, or a reg above zero."
+            )
+        return (vectors / values) @ vectors.T, float(reg)
+
+
+def _filters(gain: Floats, allowed: Bools, inverse: Floats, cutoff: float) -> tuple[Floats, Floats]:
+    """Return unit-gain weights (locations, rank) and their unit orientations."""
+    fields = gain.T.reshape(*allowed.shape, -1)
+    filtered = (gain.T @ inverse).reshape(fields.shape)
+    axes = visible_axes(fields, allowed, cutoff)
+    power = axes.mT @ (fields @ filtered.mT) @ axes
+    noise = axes.mT @ (filtered @ filtered.mT) @ axes
+    # The best orientation is the leading generalised eigenvector of power against noise.
+    values, vectors = np.linalg.eigh(noise)
+    basis = vectors / np.sqrt(np.where(values > 1e-14 * values[:, -1:], values, np.inf))[:, None]
+    leading = np.linalg.eigh(basis.mT @ power @ basis)[1][:, :, -1:]
+    directions = (axes @ basis @ leading)[:, :, 0]
+    # Its sign is arbitrary; as in MNE, it is taken along the last axis.
+    lengths = np.copysign(np.linalg.norm(directions, axis=1), directions[:, -1])
+    directions /= np.where(lengths == 0, np.inf, lengths)[:, None]
+    weights = (directions[:, None] @ filtered)[:, 0]
+    response = np.einsum("li,li->l", weights, (directions[:, None] @ fields)[:, 0])
+    return weights / np.where(response == 0, np.inf, response)[:, None], directions
+
+
+def _standardised(power: Floats) -> Floats:
+    """In median absolute deviations, which most locations, being idle, decide."""
+    centred = power - np.median(power)
+    return centred / (np.median(np.abs(centred)) or 1.0)
+
+
+def _moments(weights: Floats, directions: Floats, data: Floats) -> Floats:
+    return (directions[:, :, None] * (weights @ data)[:, None]).reshape(-1, data.shape[1])

@@ -1,0 +1,1 @@
+"""Penalised methods, and covariance matching."""

@@ -1,0 +1,55 @@
+"""Several methods on one recording."""
+
+import time
+from pathlib import Path
+
+import mne
+
+from ..._files import output_folder
+from ..._progress import step
+from ...exceptions import InputError
+from ..io.record import findings, versions, write_record
+from ..io.saving import OUTPUTS, write_rows
+from ..report import Entry, comparison_page
+from ..result.table import COLUMNS, source_table
+from .analysis import Analysis, Choice
+from .job import Job
+from .single import provenance
+
+_USUAL = ("auto", "minimum_norm", "dspm", "sloreta", "lasso", "mixed_norm")
+
+
+def compare_job(
+    job: Job, names: list[str], folder: Path, overwrite: bool = False, n_jobs: int = 1
+) -> list[Entry]:
+    """Run methods named like ``lasso`` or ``lasso+simex``; with none, the usual ones."""
+    choices = list(dict.fromkeys(Choice.named(*name.split("+", 1)) for name in names or _USUAL))
+    with output_folder(folder, (*OUTPUTS, "methods.csv"), overwrite) as staging:
+        analysis = Analysis.load(job, choices)
+        if not names and (job.data_cov or isinstance(analysis.recording, mne.BaseEpochs)):
+            choices.append(Choice("beamformer"))
+        entries = [_timed(analysis, choice, n_jobs) for choice in choices]
+        _write(staging, analysis, entries)
+    return entries
+
+
+def _timed(analysis: Analysis, choice: Choice, n_jobs: int) -> Entry:
+    start = time.perf_counter()
+    try:
+        result = analysis.run(choice, n_jobs)
+    except InputError as error:
+        raise InputError(f"{choice}: {error}") from error
+    return Entry(str(choice), result, time.perf_counter() - start)
+
+
+def _write(folder: Path, analysis: Analysis, entries: list[Entry]) -> None:
+    summaries = [entry.summary for entry in entries]
+    write_rows(folder / "methods.csv", list(summaries[0]), summaries)
+    sources = [{"method": e.name} | row for e in entries for row in source_table(e.result)]
+    write_rows(folder / "sources.csv", ("method", *COLUMNS), sources)
+    origin = provenance(analysis)
+    results = {entry.name: findings(entry.result) for entry in entries}
+    write_record(folder / "record.json", origin | {"results": results})
+    with step("Drawing the report"):
+        page = comparison_page(entries, origin | {"versions": versions()})
+    (folder / "report.html").write_text(page, encoding="utf-8")

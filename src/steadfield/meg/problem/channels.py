@@ -1,0 +1,106 @@
+"""Which channels of a recording can be used."""
+
+import mne
+import numpy as np
+
+from ..._types import Bools, Floats
+from ...exceptions import InputError
+from ..head.sensors import sensor_geometry
+
+_ELSEWHERE = 0.003  # metres
+_FLAT = 1e-4  # of the typical channel's spread
+_WILD_BASELINE = 8.0  # times the typical channel's spread
+_WILD_ALONE = 5.0  # times the spread of the typical channel, and of any that moves with it
+
+
+def usable_channels(
+    info: mne.Info, forward: mne.Forward, noise_cov: mne.Covariance | None
+) -> tuple[list[str], list[str]]:
+    """Return the good MEG and EEG channels that all inputs share, and notes on the others."""
+    picks = mne.pick_types(info, meg=True, eeg=True, ref_meg=False, exclude=[])
+    names, notes = [info.ch_names[pick] for pick in picks], []
+    bads = {*info["bads"], *(noise_cov["bads"] if noise_cov is not None else ())}
+    if marked := [name for name in names if name in bads]:
+        notes.append(f"Left out, marked bad: {listed(marked)}.")
+    names = [name for name in names if name not in bads]
+    if not names:
+        raise InputError("The data hold no good MEG or EEG channel; check types and bad channels.")
+    for label, other in (("forward model", forward), ("noise covariance", noise_cov)):
+        known = set(names if other is None else other.ch_names)
+        if missing := [name for name in names if name not in known]:
+            if len(missing) == len(names):
+                raise InputError(
+                    f"The {label} has none of the data's channels ({listed(names)}); "
+                    "compute it for this recording."
+                )
+            notes.append(f"Left out, not in the {label}: {listed(missing)}.")
+            names = [name for name in names if name in known]
+    return names, notes + _check_geometry(info, forward["info"], set(names))
+
+
+def faulty_channels(
+    data: Floats, baseline: Floats, kinds: np.ndarray, stated_spread: Floats | None
+) -> tuple[Bools, Bools]:
+    """Return masks of the dead and the wild channels, each judged among those of its kind."""
+    dead, wild = np.zeros((2, len(data)), bool)
+    if data.shape[1] < 10:
+        return dead, wild
+    for kind in np.unique(kinds):
+        rows = np.flatnonzero(kinds == kind)
+        centred = data[rows] - data[rows].mean(axis=1, keepdims=True)
+        spread = np.linalg.norm(centred, axis=1)
+        typical = np.median(spread)
+        dead[rows] = spread < _FLAT * np.percentile(spread, 75)
+        # A field from the brain shows in several channels at a like size; a fault does not.
+        for row in np.flatnonzero((spread > _WILD_ALONE * typical) & (typical > 0)):
+            together = np.abs(centred @ centred[row]) > 0.7 * spread * spread[row]
+            together[row] = False
+            wild[rows[row]] = spread[row] > _WILD_ALONE * spread[together].max(initial=0)
+        if baseline.size:
+            noise = baseline[rows].std(axis=1)
+            if np.median(noise) > _FLAT * typical / np.sqrt(data.shape[1]):
+                wild[rows] |= noise > _WILD_BASELINE * np.median(noise)
+    if stated_spread is not None:
+        dead |= stated_spread == 0
+    return dead, wild & ~dead
+
+
+def listed(names: list[str], most: int = 12) -> str:
+    """Join names for a message, cutting a long list short."""
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def _check_geometry(info: mne.Info, forward_info: mne.Info, names: set[str]) -> list[str]:
+    """Refuse MEG sensors that the forward model cannot stand for; note if they were elsewhere."""
+    meg = [info["chs"][pick] for pick in mne.pick_types(info, meg=True, ref_meg=False)]
+    meg = [channel for channel in meg if channel["ch_name"] in names]
+    if not meg:
+        return []
+    if info["dev_head_t"] is None:
+        raise InputError(
+            "The data have no device-to-head transform; set info['dev_head_t'] from the "
+            "head-position measurement, then compute the forward model."
+        )
+    if lost := [
+        ch["ch_name"] for ch in meg if not np.isfinite(ch["loc"]).all() or not ch["loc"].any()
+    ]:
+        raise InputError(f"These sensors have no position: {listed(lost)}. Mark them as bad.")
+    modelled = {channel["ch_name"]: channel for channel in forward_info["chs"]}
+    for channel in meg:
+        # FIF keeps the compensation grade in the upper half of the coil type.
+        grades = [int(ch["coil_type"]) >> 16 for ch in (channel, modelled[channel["ch_name"]])]
+        if grades[0] != grades[1]:
+            raise InputError(
+                f"The data are at CTF compensation grade {grades[0]} and the forward model at "
+                f"grade {grades[1]}; compute the forward model from these data's info, or use "
+                "apply_gradient_compensation."
+            )
+    used = [channel["ch_name"] for channel in meg]
+    places = [sensor_geometry(source, used)[0] for source in (info, forward_info)]
+    if (gap := np.linalg.norm(places[0] - places[1], axis=1).mean()) < _ELSEWHERE:
+        return []
+    return [
+        f"The forward model's sensors are {1000 * gap:.0f} mm from where the data's header puts "
+        "them; its head position was used."
+    ]

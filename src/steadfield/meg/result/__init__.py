@@ -1,0 +1,5 @@
+"""What localisation returns."""
+
+from .result import Result
+
+__all__ = ["Result"]
