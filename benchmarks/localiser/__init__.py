@@ -1,0 +1,1 @@
+"""The evidence by which the default localiser is judged: real recordings first."""

@@ -1,0 +1,54 @@
+"""Every family of cases: how one is made, how many there are, and the routes to try."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from . import backgrounds, real
+from .cortex import cortex
+
+AVERAGE = ("average",)
+EITHER = ("average, covariance", "average")
+TRIALS = ("trials", "average, covariance")
+EVERY = ("trials", *EITHER)
+
+
+@dataclass(frozen=True)
+class Family:
+    table: (
+        str  # "known" sources, a "reference" place, a clear "response", or "nothing" in the brain
+    )
+    make: Callable
+    cases: int
+    routes: tuple
+
+
+_injected, _background = backgrounds.injected, backgrounds.background
+_one_eeg_source = partial(_injected, kind="eeg", count=1, nam=(60, 150))
+
+FAMILIES = {
+    "stimulation": Family("known", real.stimulation, 1, AVERAGE),
+    "stimulation, half": Family("known", partial(real.stimulation, share=2), 6, AVERAGE),
+    "stimulation, quarter": Family("known", partial(real.stimulation, share=4), 6, AVERAGE),
+    "somatosensory": Family("reference", real.somatosensory, 8, EITHER),
+    "right auditory": Family("reference", real.right_auditory, 4, EITHER),
+    "burst": Family("response", real.burst, 8, AVERAGE),
+    "attention": Family("response", real.attention, 8, EVERY),
+    "spikes": Family("known", backgrounds.spikes, 12, EVERY),
+    "injected, MEG": Family("known", partial(_injected, kind="meg"), 18, EVERY),
+    "injected, EEG": Family("known", partial(_injected, kind="eeg", nam=(40, 100)), 18, EVERY),
+    "wrong EEG head, BEM": Family("known", _one_eeg_source, 24, TRIALS),
+    "wrong EEG head, sphere": Family("known", partial(_one_eeg_source, sphere=True), 24, TRIALS),
+    "rough error": Family("known", partial(_one_eeg_source, nam=(300, 900), rough=0.2), 12, TRIALS),
+    "cortex": Family("known", cortex, 18, TRIALS),
+    "cortex, weak": Family("known", partial(cortex, strength=0.35), 18, TRIALS),
+    "cortex, surface": Family("known", partial(cortex, surface=True), 9, TRIALS),
+    "cortex, blinks": Family("known", partial(cortex, artefact="blinks"), 9, EVERY),
+    "cortex, heartbeats": Family("known", partial(cortex, artefact="heart"), 6, TRIALS),
+    "cortex, jaw": Family("known", partial(cortex, artefact="jaw"), 6, TRIALS),
+    "plus-minus": Family("nothing", partial(real.somatosensory, condition=1), 8, EITHER),
+    "real blinks and heartbeats": Family("nothing", real.artefact, 4, EVERY),
+    "background, MEG": Family("nothing", partial(_background, kind="meg"), 40, EVERY),
+    "background, EEG 59": Family("nothing", partial(_background, kind="eeg"), 40, EVERY),
+    "background, EEG 30": Family("nothing", partial(_background, kind="attention"), 40, EVERY),
+}
