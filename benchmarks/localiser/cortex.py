@@ -131,4 +131,5 @@ def cortex(seed, strength=1.0, artefact=None, surface=False):
     if artefact:
         trials += _artefact(artefact, posed, magnetometers, rng)
     truth = np.array([points[patch].mean(axis=0) for patch in patches])
+    truth = truth[: None if strength else 0]
     return Case(as_epochs((1 + gains[:, None]) * trials, info, TIMES[0]), *head, truth=truth)

@@ -27,19 +27,23 @@ _injected, _background = backgrounds.injected, backgrounds.background
 _one_eeg_source = partial(_injected, kind="eeg", count=1, nam=(60, 150))
 
 FAMILIES = {
-    "stimulation": Family("known", real.stimulation, 1, AVERAGE),
-    "stimulation, half": Family("known", partial(real.stimulation, share=2), 6, AVERAGE),
-    "stimulation, quarter": Family("known", partial(real.stimulation, share=4), 6, AVERAGE),
-    "somatosensory": Family("reference", real.somatosensory, 8, EITHER),
-    "right auditory": Family("reference", real.right_auditory, 4, EITHER),
+    "stimulation": Family("strongest", real.stimulation, 1, AVERAGE),
+    "stimulation, half": Family("strongest", partial(real.stimulation, share=2), 6, AVERAGE),
+    "stimulation, quarter": Family("strongest", partial(real.stimulation, share=4), 6, AVERAGE),
+    "somatosensory": Family("strongest", real.somatosensory, 8, EITHER),
+    "right auditory": Family("both_sides", real.right_auditory, 4, EITHER),
     "burst": Family("response", real.burst, 8, AVERAGE),
     "attention": Family("response", real.attention, 8, EVERY),
-    "spikes": Family("known", backgrounds.spikes, 12, EVERY),
+    "spikes": Family("strongest", backgrounds.spikes, 12, EVERY),
     "injected, MEG": Family("known", partial(_injected, kind="meg"), 18, EVERY),
     "injected, EEG": Family("known", partial(_injected, kind="eeg", nam=(40, 100)), 18, EVERY),
-    "wrong EEG head, BEM": Family("known", _one_eeg_source, 24, TRIALS),
-    "wrong EEG head, sphere": Family("known", partial(_one_eeg_source, sphere=True), 24, TRIALS),
-    "rough error": Family("known", partial(_one_eeg_source, nam=(300, 900), rough=0.2), 12, TRIALS),
+    "wrong EEG head, BEM": Family("strongest", _one_eeg_source, 24, TRIALS),
+    "wrong EEG head, sphere": Family(
+        "strongest", partial(_one_eeg_source, sphere=True), 24, TRIALS
+    ),
+    "rough error": Family(
+        "strongest", partial(_one_eeg_source, nam=(300, 900), rough=0.2), 12, TRIALS
+    ),
     "cortex": Family("known", cortex, 18, TRIALS),
     "cortex, weak": Family("known", partial(cortex, strength=0.35), 18, TRIALS),
     "cortex, surface": Family("known", partial(cortex, surface=True), 9, TRIALS),
@@ -48,6 +52,7 @@ FAMILIES = {
     "cortex, jaw": Family("known", partial(cortex, artefact="jaw"), 6, TRIALS),
     "plus-minus": Family("nothing", partial(real.somatosensory, condition=1), 8, EITHER),
     "real blinks and heartbeats": Family("nothing", real.artefact, 4, EVERY),
+    "background, simulated": Family("nothing", partial(cortex, strength=0.0), 20, EVERY),
     "background, MEG": Family("nothing", partial(_background, kind="meg"), 40, EVERY),
     "background, EEG 59": Family("nothing", partial(_background, kind="eeg"), 40, EVERY),
     "background, EEG 30": Family("nothing", partial(_background, kind="attention"), 40, EVERY),

@@ -12,9 +12,9 @@ from ..harness import DATA
 from .case import Case
 
 CONTACT = np.array([[34.8, -3.4, 39.7]]) / 1000
-# Single-dipole fits by MNE: estimates, not ground truth. The right cortex mirrors the left.
+# Single-dipole fits by MNE: estimates, not ground truth. The right mirrors the left in the MRI.
 HAND_AREA = np.linspace([-58.2, 6.7, 98.8], [-24.5, -7.3, 112.6], 50) / 1000
-AUDITORY = np.array([[-61.0, 1.2, 56.6], [61.0, 1.2, 56.6]]) / 1000
+AUDITORY = np.array([[-61.0, 1.2, 56.6], [52.7, 2.7, 60.6]]) / 1000
 
 SOMATOSENSORY_WINDOWS = [
     *((None, None), (0, 0.2), (0.02, 0.1), (0.03, 0.07)),

@@ -38,7 +38,7 @@ def run_peers(names):
             if index >= family.cases or answers.keys() >= set(keys.values()):
                 continue
             case = family.make(seed)
-            count = {"known": len(case.truth)}.get(family.table, 2)
+            count = len(case.truth) if 0 < len(case.truth) < 10 else 2
             for peer, key in keys.items():
                 found = PEERS[peer](case, count)
                 answers[key] = " ".join(f"{value:.1f}" for value in 1000 * found.ravel())

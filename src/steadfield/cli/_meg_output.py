@@ -21,16 +21,31 @@ _PLACE = {"x_mm": "x mm", "y_mm": "y mm", "z_mm": "z mm", "peak_ms": "peak ms", 
 def print_result(result: "Result") -> None:
     from ..meg.result.table import source_table
 
-    _print_notes(result.notes)
+    if result.warning:
+        print(f"Unexplained: {result.warning}")
+    _print_notes(note for note in result.notes if note != result.warning)
     sources = source_table(result)
     if not sources:
-        print("No source stands out from the noise in this window.")
+        if not result.warning:
+            print("No source stands out from the noise in this window.")
         return
     columns = {"source": "source", **_PLACE}
     if not isnan(sources[0]["region_long_mm"]):
-        columns["region_long_mm"] = "95% within mm"
-    _print_table(columns.values(), [[row[key] for key in columns] for row in sources])
-    print(f"The fit explains {result.goodness_of_fit:.0%} of the whitened data's power.")
+        columns |= {"region_long_mm": "95% within mm", "probability": "probability"}
+    if any(row["extent_mm"] > 0 for row in sources):
+        columns["extent_mm"] = "radius mm"
+    rows = [
+        [f"{row[key]:.2f}" if key == "probability" else row[key] for key in columns]
+        for row in sources
+    ]
+    _print_table(columns.values(), rows)
+    print(
+        f"The fit explains {result.peak_goodness_of_fit:.0%} of the peak at "
+        f"{1000 * result.peak_time:.4g} ms, and {result.goodness_of_fit:.0%} of the window's "
+        "whitened power."
+    )
+    if result.warning:
+        print("These sources do not account for the response; see the first line.")
 
 
 def print_demo(demo: "Demo") -> None:
@@ -72,11 +87,12 @@ def print_cohort(outcomes: "list[Outcome]") -> None:
         [
             outcome.summary["id"],
             outcome.summary.get("sources", "failed"),
+            outcome.summary.get("outcome", ""),
             *(source[key] for source in outcome.sources[:1] for key in _PLACE),
         ]
         for outcome in outcomes
     ]
-    _print_table(["id", "sources", *_PLACE.values()], rows)
+    _print_table(["id", "sources", "outcome", *_PLACE.values()], rows)
 
 
 def print_written(path: Path) -> None:

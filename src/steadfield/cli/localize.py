@@ -25,6 +25,9 @@ def localize(
     correction: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"{options.CORRECTIONS}.")
     ] = None,
+    sources: Annotated[
+        int | None, typer.Option(metavar="N", help="Return so many sources. Default: as found.")
+    ] = None,
     condition: options.Condition = None,
     tmin: options.Tmin = None,
     tmax: options.Tmax = None,
@@ -58,7 +61,7 @@ def localize(
     from ..meg.pipeline.cohort import localize_cohort
     from ..meg.pipeline.single import localize_job
 
-    choice = Choice.named(method, correction)
+    choice = Choice.named(method, correction, sources=sources)
     if data.suffix.lower() in _TABLES:
         from ._cohort_table import table_members
 

@@ -19,7 +19,7 @@ def model_of(info, forward):
 
 
 def fields(model, positions=POSITIONS, pose=POSE):
-    return model.fields([model.patch(place) for place in POSITIONS], positions, pose)
+    return model.fields([model.interpolant(place) for place in POSITIONS], positions, pose)
 
 
 def by_mne(info, forward, bem):
@@ -50,7 +50,7 @@ def test_bem_fields_are_close_and_exact_once_anchored(head):
     model, expected = model_of(head.info, head.forward), by_mne(head.info, head.forward, head.bem)
     assert relative(fields(model, pose=0 * POSE)[0], expected) > 0.1
     assert relative(fields(model)[0], expected) < 0.01
-    patches = model.anchored([model.patch(p) for p in POSITIONS], POSITIONS, POSE, head.bem)
+    patches = model.anchored([model.interpolant(p) for p in POSITIONS], POSITIONS, POSE, head.bem)
     assert relative(model.fields(patches, POSITIONS, POSE)[0], expected) < 1e-6
 
 
@@ -74,7 +74,7 @@ def test_the_whole_lead_field_follows_the_pose(ball):
 def test_a_conductor_that_is_not_the_forwards_is_refused(ball):
     model, other = model_of(ball.info, ball.forward), mne.make_sphere_model((0.06, 0, 0.1), None)
     with pytest.raises(ValueError, match="pass the conductor that the forward"):
-        model.anchored([model.patch(place) for place in POSITIONS], POSITIONS, POSE, other)
+        model.anchored([model.interpolant(place) for place in POSITIONS], POSITIONS, POSE, other)
 
 
 def test_a_trace_gives_the_mean_forward_and_the_spread(ball):

@@ -81,7 +81,7 @@ def test_gcv_minimises_its_definition(recording, inputs):
         rest = np.eye(len(gram)) - gram @ np.linalg.inv(gram + lambda2 * np.eye(len(gram)))
         return np.sum((rest @ problem.data) ** 2) / np.trace(rest) ** 2
 
-    chosen = localize(*inputs, methods.MinimumNorm(depth=0), tmin=0).settings["lambda2"]
+    chosen = localize(*inputs, methods.MinimumNorm("gcv", 0), tmin=0).settings["lambda2"]
     assert score(chosen) < min(score(chosen * 1.5), score(chosen / 1.5))
 
 

@@ -48,10 +48,27 @@ class Coils:
         flat = fields.reshape(-1, 3, len(self._ends))
         centres = centres.reshape(-1, 3).copy()
         sphere_fields(self._points, self._ends, sources.reshape(-1, 3), centres, flat)
-        if self._compensation is not None:
-            count = len(self.positions)
-            fields = fields[..., :count] - fields[..., count:] @ self._compensation.T
+        fields = self._compensated(fields)
         return turns[:, None] @ fields if poses[:, 3:].any() else fields
+
+    def free_space_fields(self, sources: Floats) -> Floats:
+        """Return the fields (sources, 3, channels) of unit dipoles with no conductor."""
+        offsets, normals = self._points[:3, None] - sources.T[..., None], self._points[3:]
+        squares = np.sum(offsets**2, axis=0)
+        offsets *= 1e-7 / (squares * np.sqrt(squares))
+        terms = [
+            offsets[a - 2] * normals[a - 1] - offsets[a - 1] * normals[a - 2] for a in range(3)
+        ]
+        fields, used = np.zeros((len(sources), 3, len(self._ends))), np.diff(self._ends, prepend=0)
+        starts = (self._ends - used)[used > 0]
+        fields[..., used > 0] = np.add.reduceat(np.stack(terms, axis=1), starts, axis=2)
+        return self._compensated(fields)
+
+    def _compensated(self, fields: Floats) -> Floats:
+        if self._compensation is None:
+            return fields
+        count = len(self.positions)
+        return fields[..., :count] - fields[..., count:] @ self._compensation.T
 
 
 def _points(channel: dict) -> Floats:

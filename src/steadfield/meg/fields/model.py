@@ -20,7 +20,7 @@ from ...exceptions import InputError
 from ..head.conductors import point_fields
 from ..head.forward_error import ForwardError
 from ..head.pose import moved
-from ..head.sensors import spiral
+from ..head.sensors import sensor_geometry, spiral
 from ..problem import Problem
 from .coils import Coils
 
@@ -30,11 +30,14 @@ _STEP = 1e-7  # metres or radians, for finite differences
 _REST = np.zeros((1, 6))
 # Rows: no step, a step along each axis of position, then along each of pose.
 _STEPS = np.vstack([np.zeros(9), _STEP * np.eye(9)])
+_CURVATURE_STEP = 0.002  # metres
+_SPHERICAL = 0.003  # relative departure from a sphere's fields, above rounding
+_HEAD_RADIUS = 0.09  # metres
 _CHUNK = 2000  # locations at a time
 
 
 @dataclass(frozen=True, eq=False)
-class Patch:
+class Interpolant:
     """The remainder around one point, as a cubic in the offset from it."""
 
     centre: Floats
@@ -51,16 +54,38 @@ class FieldModel:
         self.meg = problem.kinds != "eeg"
         placement = problem.forward["info"]["dev_head_t"]
         self._placement = placement["trans"] if self.meg.any() else np.eye(4)
-        self._coils = Coils(problem.info, problem.measured.ch_names, self._placement)
+        self.coils = Coils(problem.info, problem.measured.ch_names, self._placement)
+        self.sensors = self.coils.positions.copy()
+        self.sensors[~self.meg] = sensor_geometry(problem.info, problem.measured.ch_names)[0][
+            ~self.meg
+        ]
         self._given = problem.lead_field.reshape(len(self.meg), -1, self.space.n_orient)
         self._remainders: dict[int, Floats] = {}
         self._centre, self._scale = self._fit_sphere()
 
-    def patch(self, position: Floats) -> Patch:
-        """Return the interpolant about ``position``, or about the nearest vertex of a surface."""
+    @cached_property
+    def is_sphere(self) -> bool:
+        """Whether the forward model was made in a sphere, as its symmetry shows."""
+        sample = np.unique(np.linspace(0, len(self.space.positions) - 1, 40).astype(int))
+        fields = self._given[:, sample].transpose(1, 2, 0)
+        if self.meg.any():
+            remainder = self._remainder(sample).reshape(len(sample), 3, -1)[..., self.meg]
+            return bool(linalg.norm(remainder) < _SPHERICAL * linalg.norm(fields[..., self.meg]))
+        if self.space.n_orient == 1 or not np.isfinite(self.sensors).all():
+            return False
+        # An electrode is blind to moments across the plane of itself, the source and the centre.
+        leads = fields.mT @ self.space.orientations[sample]
+        sources = self.space.positions[sample, None]
+        terms = np.cross(self.sensors - sources, leads).reshape(-1, 3)
+        target = -np.sum(leads * np.cross(self.sensors, sources), axis=2).ravel()
+        residual = target - terms @ np.linalg.lstsq(terms, target)[0]
+        return bool(linalg.norm(residual) < _SPHERICAL * _HEAD_RADIUS * linalg.norm(terms))
+
+    def interpolant(self, position: Floats) -> Interpolant:
+        """Return the interpolant about ``position``, or the nearest location if fixed."""
         space = self.space
         location = int(space.tree.query(position)[1])
-        centre = space.positions[location] if space.on_surface[location] else position
+        centre = space.positions[location] if space.n_orient == 1 else position
         # With fixed orientations each neighbour's field belongs to another direction.
         count = min(_NEIGHBOURS, len(space.positions)) if space.n_orient == 3 else 1
         distances, neighbours = space.tree.query(centre, k=[*range(1, count + 1)])
@@ -70,43 +95,40 @@ class FieldModel:
         # A light ridge tames what an edge or a flat sheet of neighbours leaves undetermined.
         ridge = np.diag(np.array([0, 1e-8, 1e-5, 1e-3])[_POWERS.sum(axis=1)])
         operator = np.linalg.solve(weighted @ terms + ridge, weighted)
-        return Patch(centre, location, operator @ self._remainder(neighbours))
+        return Interpolant(centre, location, operator @ self._remainder(neighbours))
 
-    def fields(self, patches: list[Patch], positions: Floats, pose: Floats) -> Floats:
+    def fields(self, interpolants: list[Interpolant], positions: Floats, pose: Floats) -> Floats:
         """Return (10, sources, 3, channels): the fields, then their slopes in position and pose."""
         places = positions + _STEPS[:, None, :3]
         fields = self._sphere(places, pose + _STEPS[:, 3:])
-        centres = np.array([patch.centre for patch in patches])
-        terms = _monomials((places[:4] - centres) / self.space.spacing)
-        remainder = np.stack([terms[:, j] @ p.coefficients for j, p in enumerate(patches)], axis=1)
-        remainder = remainder.reshape(fields[:4].shape)
-        slopes = self._mapped(remainder)
-        remainder += np.tensordot(pose, slopes, 1)
+        remainder = self._interpolated(interpolants, places[:4])
+        # Only the value at each source is carried to the pose, and its slopes ride along unmoved.
+        slopes = self._mapped(remainder[0])
         fields[:4] += remainder
-        fields[4:] += remainder[0] + _STEP * slopes[:, 0]
+        fields[4:] += remainder[0] + _STEP * slopes
+        fields += np.tensordot(pose, slopes, 1)
         fields[1:] = (fields[1:] - fields[0]) / _STEP
-        for field, patch in zip(fields[0], patches, strict=True):
-            field += patch.offset
+        for field, interpolant in zip(fields[0], interpolants, strict=True):
+            field += interpolant.offset
         return fields
 
-    def variations(self, patches: list[Patch]) -> Floats:
-        """Return the remainder's linear and quadratic terms over 8 mm, (9, sources, 3, channels).
-
-        They are zero in a sphere and largest beside a coarse mesh, as is a forward model's error.
-        """
-        sizes = (0.008 / self.space.spacing) ** _POWERS[1:10].sum(axis=1, keepdims=True)
-        terms = np.stack([patch.coefficients[1:10] * sizes for patch in patches], axis=1)
-        return terms.reshape(9, len(patches), 3, -1)
+    def curvatures(
+        self, interpolants: list[Interpolant], positions: Floats, directions: Floats
+    ) -> Floats:
+        """Return the fields' second derivatives (sources, 3, channels) along ``directions``."""
+        places = positions + _CURVATURE_STEP * np.array([-1, 0, 1])[:, None, None] * directions
+        fields = self._sphere(places, np.zeros((3, 6))) + self._interpolated(interpolants, places)
+        return (fields[0] - 2 * fields[1] + fields[2]) / _CURVATURE_STEP**2
 
     def anchored(
-        self, patches: list[Patch], positions: Floats, pose: Floats, bem: ConductorModel
-    ) -> list[Patch]:
-        """Return patches that are exact at these positions and this pose, according to ``bem``.
+        self, interpolants: list[Interpolant], positions: Floats, pose: Floats, bem: ConductorModel
+    ) -> list[Interpolant]:
+        """Return interpolants made exact at these positions and this pose, according to ``bem``.
 
         The conductor gives only the change from the nearest grid point, so that what the forward
         model holds besides (calibration, averaging over movement) is kept.
         """
-        locations = np.array([patch.location for patch in patches])
+        locations = np.array([interpolant.location for interpolant in interpolants])
         axes = self.space.orientations[locations]
         at_grid = self._exact(self.space.positions[locations], _REST[0], bem)
         given = self._given[:, locations].transpose(1, 2, 0)
@@ -123,8 +145,8 @@ class FieldModel:
         exact = axes.transpose(0, 2, 1) @ (given - axes @ at_grid * scale)
         exact += scale * self._exact(positions, pose, bem)
         # A source that has strayed outside the conductor keeps its interpolated field.
-        offsets = np.nan_to_num(exact - self.fields(patches, positions, pose)[0])
-        return [replace(p, offset=offset) for p, offset in zip(patches, offsets, strict=True)]
+        offsets = np.nan_to_num(exact - self.fields(interpolants, positions, pose)[0])
+        return [replace(p, offset=offset) for p, offset in zip(interpolants, offsets, strict=True)]
 
     def lead_field(self, pose: Floats) -> Floats:
         """Return the problem's whole lead field with the sensors at ``pose``."""
@@ -144,7 +166,14 @@ class FieldModel:
         return StructuredError(slopes, error.pose_covariance, error.gain)
 
     def _sphere(self, positions: Floats, poses: Floats) -> Floats:
-        return self._coils.fields(positions, self._centre, poses) * self._scale
+        return self.coils.fields(positions, self._centre, poses) * self._scale
+
+    def _interpolated(self, interpolants: list[Interpolant], places: Floats) -> Floats:
+        """The remainder (steps, sources, 3, channels) at ``places`` (steps, sources, 3)."""
+        centres = np.array([interpolant.centre for interpolant in interpolants])
+        terms = _monomials((places - centres) / self.space.spacing)
+        values = [terms[:, j] @ each.coefficients for j, each in enumerate(interpolants)]
+        return np.stack(values, axis=1).reshape(*places.shape, -1)
 
     def _remainder(self, locations: Ints) -> Floats:
         if new := [location for location in locations if location not in self._remainders]:
@@ -156,8 +185,15 @@ class FieldModel:
 
     def _mapped(self, fields: Floats) -> Floats:
         channels = len(self.meg)
-        slopes = fields.reshape(-1, channels) @ self._pose_maps.reshape(-1, channels).T
-        return np.moveaxis(slopes.reshape(*fields.shape[:-1], 6, channels), -2, 0)
+        if not self.meg.any() or self.is_sphere:
+            return np.zeros((6, *fields.shape))
+        flat = fields.reshape(-1, channels).astype(np.float32)
+        slopes = (self._single_pose_maps @ flat.T).reshape(6, channels, *fields.shape[:-1])
+        return np.moveaxis(slopes, 1, -1).astype(float)
+
+    @cached_property
+    def _single_pose_maps(self) -> np.ndarray:
+        return self._pose_maps.reshape(-1, len(self.meg)).astype(np.float32)
 
     @cached_property
     def _pose_maps(self) -> Floats:
@@ -168,7 +204,7 @@ class FieldModel:
         maps = np.zeros((6, len(self.meg), len(self.meg)))
         if not self.meg.any():
             return maps
-        sensors = self._coils.positions[self.meg]
+        sensors = self.coils.positions[self.meg]
         depth = np.clip(np.percentile(self.space.tree.query(sensors)[0], 25), 0.02, 0.04)
         radii = np.linalg.norm(sensors - self._centre, axis=1)
         directions = spiral(300)
@@ -190,7 +226,7 @@ class FieldModel:
         if not self.meg.any():
             return centre, np.zeros(len(self.meg))
         # A source at the centre has no field, so start a little deeper than the sources.
-        centre = centre + 0.1 * (centre - self._coils.positions[self.meg].mean(axis=0))
+        centre = centre + 0.1 * (centre - self.coils.positions[self.meg].mean(axis=0))
         sample = np.unique(np.linspace(0, len(self.space.positions) - 1, 40).astype(int))
         positions, axes = self.space.positions[sample], self.space.orientations[sample]
         given = self._given[:, sample].transpose(1, 2, 0)
@@ -199,7 +235,7 @@ class FieldModel:
         weights = weights / np.maximum(sizes, np.median(sizes))
 
         def misfit(centre: Floats) -> tuple[Floats, Floats]:
-            sphere = axes @ self._coils.fields(positions, centre, _REST)[0]
+            sphere = axes @ self.coils.fields(positions, centre, _REST)[0]
             scale = self._scales(given * weights, sphere * weights)
             return ((given - scale * sphere) * weights).ravel(), scale
 

@@ -31,17 +31,25 @@ class ForwardError:
         Of each channel's calibration, relative. ``method="auto"`` raises it if the data demand.
     movement : ndarray (6, 6), optional
         Covariance of the pose over a recording (metres, then radians), added to the above.
+    electrode_mm : float
+        Of an EEG cap's slide over the scalp, about each axis.
+    skull : float
+        Of the logarithm of the skull's conductivity, for EEG; 0.7 is a factor of two.
     """
 
     translation_mm: float = 2.0
     rotation_deg: float = 1.5
     gain: float = 0.01
     movement: Floats | None = field(default=None, repr=False, compare=False)
+    electrode_mm: float = 4.0
+    skull: float = 0.6
 
     def __post_init__(self) -> None:
         as_number(self.translation_mm, "translation_mm", 0, 50)
         as_number(self.rotation_deg, "rotation_deg", 0, 30)
         as_number(self.gain, "gain (a fraction, so 0.01 for 1%)", 0, 0.5)
+        as_number(self.electrode_mm, "electrode_mm", 0, 30)
+        as_number(self.skull, "skull", 0, 2)
         if self.movement is not None and as_covariance(self.movement, "movement").shape != (6, 6):
             raise InputError("movement must be a 6 x 6 covariance: translation, then rotation.")
 

@@ -26,3 +26,10 @@ def spiral(count: int, lowest: float = -1.0) -> Floats:
     height, turn = 1 - (1 - lowest) * index / count, index * np.pi * (3 - np.sqrt(5))
     ring = np.sqrt(1 - height**2)
     return np.column_stack([ring * np.cos(turn), ring * np.sin(turn), height])
+
+
+def fit_sphere(points: Floats) -> tuple[Floats, float]:
+    """Return the centre and radius of the sphere nearest to these points."""
+    terms = np.column_stack([2 * points, np.ones(len(points))])
+    centre = np.linalg.lstsq(terms, np.sum(points**2, axis=1))[0][:3]
+    return centre, float(np.linalg.norm(points - centre, axis=1).mean())

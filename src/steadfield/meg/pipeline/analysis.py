@@ -7,7 +7,7 @@ import mne
 import numpy as np
 from mne.bem import ConductorModel
 
-from ..._checks import as_choice, as_number
+from ..._checks import as_choice, as_count, as_number
 from ..._progress import step
 from ..._types import Floats
 from ...error_models import AdditiveError, MultiplicativeError
@@ -29,15 +29,20 @@ class Choice:
 
     method: str = "auto"
     correction: str | None = None
+    sources: int | None = None  # how many "auto" must return
 
     @classmethod
-    def named(cls, method: str, correction: str | None = None) -> Self:
+    def named(
+        cls, method: str, correction: str | None = None, *, sources: int | None = None
+    ) -> Self:
         """Check the names, which may be typed with hyphens."""
         method = as_choice(method.strip().replace("-", "_"), "The method", methods.NAMES)
         if correction is not None:
             correction = correction.strip().replace("-", "_")
             correction = as_choice(correction, "The correction", methods.CORRECTIONS)
-        return cls(method, correction)
+        if sources is not None and method != "auto":
+            raise InputError(f"--sources applies to auto, not {method}; leave it out.")
+        return cls(method, correction, None if sources is None else as_count(sources, "--sources"))
 
     def __str__(self) -> str:
         return f"{self.method}+{self.correction}" if self.correction else self.method
@@ -90,7 +95,7 @@ class Analysis:
                 self.recording,
                 self.forward,
                 self.noise_cov,
-                method=choice.method,
+                method=methods.Auto(n_sources=choice.sources) if choice.sources else choice.method,
                 correction=simex or choice.correction,
                 error=self._error(choice),
                 bem=self.bem,

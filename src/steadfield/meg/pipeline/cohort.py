@@ -18,7 +18,16 @@ from .analysis import Choice
 from .job import Job
 from .single import localize_job
 
-_SUMMARY = ("id", "status", "condition", "sources", "goodness_of_fit", *COLUMNS, "problem")
+_SUMMARY = (
+    "id",
+    "status",
+    "condition",
+    "sources",
+    "goodness_of_fit",
+    *COLUMNS,
+    "problem",
+    "outcome",
+)
 
 
 @dataclass(frozen=True)
@@ -87,5 +96,6 @@ def _run(member: Member, choice: Choice, folder: Path) -> Outcome:
         "condition": condition_name(result.measured),
         "sources": len(result.positions),
         "goodness_of_fit": result.goodness_of_fit,
+        "outcome": result.outcome,
     }
     return Outcome(summary, source_table(result))

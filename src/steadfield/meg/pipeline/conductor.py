@@ -7,10 +7,9 @@ import numpy as np
 from mne.bem import ConductorModel
 
 from ..._progress import step
-from ..._types import Floats
 from ...exceptions import InputError
 from ..head.conductors import volume_forward
-from ..head.sensors import sensor_geometry
+from ..head.sensors import fit_sphere, sensor_geometry
 from ..io import reading
 from ..problem import Recording
 from ..problem.channels import listed
@@ -103,7 +102,7 @@ def _sphere(info: mne.Info) -> tuple[ConductorModel, str]:
     sensors = sensor_geometry(info, _names(info, meg=True, eeg=True))[0]
     centre, radius, origin = _DEFAULT_CENTRE, _DEFAULT_RADIUS, "the usual centre: no head shape"
     if not is_meg or np.linalg.norm(sensors - centre, axis=1).min() < 0.75 * radius:
-        centre, radius, origin = *_fit_sphere(sensors), "fitted to the sensors: no head shape"
+        centre, radius, origin = *fit_sphere(sensors), "fitted to the sensors: no head shape"
     with suppress(ValueError, RuntimeError):  # too few points, or none
         if len(mne.bem.get_fitting_dig(info, verbose="error")) > 10:
             radius, centre, _ = mne.bem.fit_sphere_to_headshape(info, units="m", verbose="error")
@@ -121,12 +120,6 @@ def _sphere(info: mne.Info) -> tuple[ConductorModel, str]:
     place = ", ".join(str(round(1000 * value)) for value in centre)
     sphere = mne.make_sphere_model(centre, radius, **layers, verbose="error")
     return sphere, f"a sphere of radius {1000 * radius:.0f} mm at ({place}) mm ({origin})"
-
-
-def _fit_sphere(points: Floats) -> tuple[Floats, float]:
-    terms = np.column_stack([2 * points, np.ones(len(points))])
-    centre = np.linalg.lstsq(terms, np.sum(points**2, axis=1))[0][:3]
-    return centre, float(np.linalg.norm(points - centre, axis=1).mean())
 
 
 def _check_placement(info: mne.Info, forward: mne.Forward, notes: list[str]) -> None:

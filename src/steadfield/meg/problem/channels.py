@@ -65,6 +65,14 @@ def faulty_channels(
     return dead, wild & ~dead
 
 
+def kind_scale(values: Floats, kinds: np.ndarray) -> Floats:
+    """Return, for each channel, the root mean square of ``values`` over those of its kind."""
+    index = np.unique(kinds, return_inverse=True)[1]
+    power = np.bincount(index, np.mean(values.reshape(len(kinds), -1) ** 2, axis=1))
+    scale = np.sqrt(power / np.bincount(index))
+    return np.where(scale > 0, scale, 1)[index]
+
+
 def listed(names: list[str], most: int = 12) -> str:
     """Join names for a message, cutting a long list short."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""

@@ -14,14 +14,18 @@ from ...exceptions import InputError
 from ..head.forward_error import ForwardError
 from ..head.source_space import SourceSpace, unpack_forward
 from . import whitening
-from .channels import faulty_channels, listed, usable_channels
+from .channels import faulty_channels, kind_scale, listed, usable_channels
+from .covariance import overfit_remedy, recalibration
+from .deviations import trial_deviations
+from .response import Response
 
 Recording: TypeAlias = mne.Evoked | mne.BaseEpochs
 
 MIN_BASELINE = 10  # samples; the mean of fewer adds more noise than it removes
 MAX_LOCATIONS = 400_000  # above a full-resolution cortex
 MAX_SAMPLES = 200_000
-_MOST_BASELINE = 20_000  # samples used from single trials
+FEWEST_LOCATIONS = 20  # with fewer, activity everywhere is no different from a source
+_TYPICAL_LOCATIONS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,12 @@ class Problem:
         The recording's, with all its channels.
     notes : tuple of str
         What was done to the input, for the user.
+    window : slice
+        The window's samples in the recording.
+    deviations : ndarray (groups, channels, samples) or None
+        From Epochs: how groups of trials differ from their mean, at the level of the average.
+    held_out : ndarray (segments, rank, samples) or None
+        Those or else the baseline, whitened as new noise would be; set by :meth:`recalibrated`.
     error : ForwardError
         How wrong the lead field may be.
     bem : mne.bem.ConductorModel or None
@@ -63,6 +73,10 @@ class Problem:
     info: mne.Info
     notes: tuple[str, ...]
     calibrated: bool = False
+    stated_noise: bool = False
+    window: slice = field(default_factory=lambda: slice(None))
+    deviations: Floats | None = None
+    held_out: Floats | None = None
     error: ForwardError = field(default_factory=ForwardError)
     bem: ConductorModel | None = None
 
@@ -86,7 +100,8 @@ class Problem:
         evoked = recording if isinstance(recording, mne.Evoked) else recording.average()
         window = time_window(evoked.times, tmin, tmax)
         names, notes = usable_channels(evoked.info, forward, noise_cov)
-        data, baseline = _data_and_baseline(recording, evoked, names, notes)
+        data, baseline = _data_and_baseline(evoked, names, notes)
+        deviations = trial_deviations(recording, names, evoked.times < 0 if baseline.size else None)
         kinds = np.array(evoked.get_channel_types(names))
         stated = None if noise_cov is None else _stated_covariance(noise_cov, names) / evoked.nave
 
@@ -103,9 +118,16 @@ class Problem:
         projections = [*evoked.info["projs"], *(noise_cov["projs"] if noise_cov else ())]
         ssp = whitening.projector(projections, names, kinds)
         data, baseline = ssp @ data[good], ssp @ baseline[good]
+        if deviations is not None:
+            deviations = ssp @ deviations[:, good]
         if stated is None:
-            covariance = _baseline_variances(baseline, kinds)
-            notes.append(f"The noise was estimated from {baseline.shape[1]} baseline samples.")
+            covariance = _noise_variances(
+                baseline[None] if deviations is None else deviations, kinds
+            )
+            origin = f"{evoked.nave} trials"
+            if deviations is None:
+                origin = f"{baseline.shape[1]} baseline samples"
+            notes.append(f"The noise was estimated from {origin}.")
         else:
             covariance = stated[np.ix_(good, good)]
         whitener = whitening.whitener(covariance, ssp, kinds, data, _sss_rank(evoked.info))
@@ -121,6 +143,9 @@ class Problem:
         problem = cls(
             measured, lead_field, whitener, ssp, baseline, sources, forward, evoked.info, (*notes,)
         )
+        problem = replace(
+            problem, window=window, deviations=deviations, stated_noise=stated is not None
+        )
         return problem if noise_cov else replace(problem.recalibrated(), notes=problem.notes)
 
     @cached_property
@@ -132,6 +157,11 @@ class Problem:
     def data(self) -> Floats:
         """The whitened window, (rank, times)."""
         return self.whitener @ self.measured.data
+
+    @cached_property
+    def response(self) -> Response:
+        """The size of the window's largest map, against the noise."""
+        return Response.of(self)
 
     @cached_property
     def kinds(self) -> np.ndarray:
@@ -163,22 +193,52 @@ class Problem:
         relative = np.maximum(norms / strong, 1 / limit) ** as_number(depth, "depth", 0, 1)
         return (scale / (strong * relative[:, None])).ravel()
 
+    @cached_property
+    def typical_fields(self) -> Floats:
+        """Fields (channels, fields) from all over the source space, none of them wild."""
+        blocks = self.lead_field.reshape(len(self.kinds), -1, self.sources.n_orient)
+        blocks = blocks[:, :: -(-blocks.shape[1] // _TYPICAL_LOCATIONS)]
+        norms = np.linalg.norm(blocks / kind_scale(blocks, self.kinds)[:, None, None], axis=(0, 2))
+        # A few locations beside a BEM surface have fields far too large.
+        limit = np.percentile(norms, 90)
+        if limit == 0:
+            raise InputError("The forward model is zero on the channels in use; recompute it.")
+        return (blocks * (limit / np.maximum(norms, limit))[:, None]).reshape(len(blocks), -1)
+
     def recalibrated(self) -> Self:
-        """Return the problem with its whitener checked against the baseline, and mended."""
-        if self.calibrated or not self.baseline.size:
+        """Return the problem with its whitener checked against the measured noise, and mended."""
+        samples = self.baseline[None] if self.deviations is None else self.deviations
+        if self.calibrated:
             return self
-        variance = np.mean((self.whitener @ self.baseline) ** 2)
+        if self.deviations is None and self.stated_noise:
+            remedy = overfit_remedy(self.whitener, self.data)
+            if remedy is not None:
+                note = "The covariance has too few samples behind it, so it was regularised."
+                mended = replace(self, whitener=remedy @ self.whitener, notes=(*self.notes, note))
+                return replace(mended, stated_noise=False).recalibrated()
+        if not samples.size:
+            return self
+        whitened = self.whitener @ samples
+        variance = np.mean(whitened**2)
         if variance <= 1e-12 * np.mean(self.data**2):  # simulated without noise
-            return self
-        correction, reshaped = whitening.recalibration(self.whitener, self.baseline, self.kinds)
-        if not reshaped and 0.8 < variance < 1.25:
-            return replace(self, calibrated=True)
+            return replace(self, deviations=None, calibrated=True)
+        diffuse = self.typical_fields if len(self.sources.positions) >= FEWEST_LOCATIONS else None
+        found = recalibration(self.whitener, whitened, self.kinds, diffuse)
+        if not found.reshaped and 0.8 < variance < 1.25:
+            return replace(self, calibrated=True, held_out=whitened)
+        source = "baseline" if self.deviations is None else "trials"
         note = (
-            f"The covariance does not match the baseline (whitened variance {variance:.2g}"
-            f"{', and another spatial pattern' if reshaped else ''}), so it was recalibrated."
+            f"The covariance does not match the {source} "
+            f"(whitened variance {variance:.2g}"
+            f"{', and another spatial pattern' if found.reshaped else ''}), so it was recalibrated."
         )
-        whitener = correction @ self.whitener
-        return replace(self, whitener=whitener, notes=(*self.notes, note), calibrated=True)
+        return replace(
+            self,
+            whitener=found.correction @ self.whitener,
+            notes=(*self.notes, note),
+            calibrated=True,
+            held_out=found.held_out,
+        )
 
     def to_evoked(self, values: Floats, comment: str) -> mne.Evoked:
         """Wrap sensor values (channels, times) like the measured window."""
@@ -221,7 +281,7 @@ def time_window(times: Floats, tmin: float | None, tmax: float | None) -> slice:
 
 
 def _data_and_baseline(
-    recording: mne.Evoked | mne.BaseEpochs, evoked: mne.Evoked, names: list[str], notes: list[str]
+    evoked: mne.Evoked, names: list[str], notes: list[str]
 ) -> tuple[Floats, Floats]:
     data, times = np.asarray(evoked.get_data(names), float), evoked.times
     if not (finite := np.isfinite(data)).all():
@@ -240,10 +300,6 @@ def _data_and_baseline(
     if evoked.baseline is None:
         data = data - mean
         notes.append("The data had no baseline correction; the mean before time zero was removed.")
-    if recording is not evoked:
-        trials = recording[: -(-_MOST_BASELINE // before.sum())].get_data(names, verbose="error")
-        trials = trials[..., before] - trials[..., before].mean(axis=2, keepdims=True)
-        baseline = np.hstack(trials) / np.sqrt(evoked.nave)
     return data, baseline
 
 
@@ -264,15 +320,17 @@ def _stated_covariance(noise_cov: mne.Covariance, names: list[str]) -> Floats:
     return covariance
 
 
-def _baseline_variances(baseline: Floats, kinds: np.ndarray) -> Floats:
-    if not baseline.any():
+def _noise_variances(noise: Floats, kinds: np.ndarray) -> Floats:
+    """A diagonal covariance from segments of noise, (segments, channels, samples)."""
+    if not noise.any():
         raise InputError(
             f"Without a noise covariance the data need at least {MIN_BASELINE} samples of noise "
-            "before time zero; give a covariance."
+            "before time zero, or single trials; give a covariance."
         )
-    variances = np.mean(baseline**2, axis=1)
+    count = noise.size // len(kinds)
+    variances = np.einsum("scn,scn->c", noise, noise) / count
     # A short baseline misjudges single channels, so lean on the others of their kind.
-    own = baseline.shape[1] / (baseline.shape[1] + 100)
+    own = count / (count + 100)
     for kind in np.unique(kinds):
         rows = kinds == kind
         variances[rows] = own * variances[rows] + (1 - own) * np.median(variances[rows])

@@ -1,4 +1,4 @@
-"""The map that makes a recording's noise white, and its check against the baseline."""
+"""The map that makes a recording's noise white."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,8 @@ import mne
 import numpy as np
 from scipy import linalg
 
-from ..._types import Floats, Ints
+from ..._types import Floats
 from ...exceptions import InputError
-
-_FOLDS = 4
-_WORTHWHILE = 0.02  # fall in deviance, for each value of the baseline, that justifies a change
-_SHARES = np.array([0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 0.97, 0.99, 0.999])
 
 
 def projector(projections: Sequence[mne.Projection], names: list[str], kinds: np.ndarray) -> Floats:
@@ -49,7 +45,7 @@ def whitener(
         if not rows.any():
             continue
         scaled = scale[rows, None] * ssp[rows]
-        values, vectors = _descending_eigh(scaled @ covariance @ scaled.T)
+        values, vectors = descending_eigh(scaled @ covariance @ scaled.T)
         if values[-1] < -1e-5 * values[0]:
             raise InputError("The noise covariance is not positive semi-definite; recompute it.")
         rank = min(_rank_at_cliff(values), int(np.sum(values > 1e-12 * values[0])))
@@ -69,81 +65,17 @@ def colourer(whitener: Floats) -> Floats:
     return np.linalg.solve(unit @ unit.T, unit).T / norms[:, None]
 
 
-def recalibration(whitener: Floats, baseline: Floats, kinds: np.ndarray) -> tuple[Floats, bool]:
-    """Return the matrix that best whitens ``whitener @ baseline``, and if it is more than a scale.
-
-    The covariance moves towards the sensors' variances, then towards the baseline's own
-    covariance, each only as far as the baseline's likelihood justifies.
-    """
-    whitened = whitener @ baseline
-    root = colourer(whitener)
-    stated = np.sum(root**2, axis=1)
-    observed = np.mean((root @ whitened) ** 2, axis=1)
-    for kind in np.unique(kinds):
-        rows = kinds == kind
-        stated[rows] *= np.median(observed[rows] / stated[rows])
-    loading = _diagonal_loading(whitened, (whitener * stated) @ whitener.T)
-    correction = np.eye(len(whitener)) if loading is None else loading
-    correction = correction / np.sqrt(np.mean((correction @ whitened) ** 2))
-    shrinkage = _shrinkage(correction @ whitened)
-    if shrinkage is not None:
-        correction = shrinkage @ correction
-    return correction, loading is not None or shrinkage is not None
-
-
-def _diagonal_loading(samples: Floats, diagonal: Floats) -> Floats | None:
-    values, vectors = _descending_eigh(diagonal)
-    power = np.mean((vectors.T @ samples) ** 2, axis=1)
-    variances = (1 - _SHARES[:, None]) * power.mean() + _SHARES[:, None] * values
-    deviance = np.log(np.mean(power / variances, axis=1)) + np.mean(np.log(variances), axis=1)
-    if deviance.min() > deviance[0] - _WORTHWHILE:
-        return None
-    return (vectors / np.sqrt(variances[deviance.argmin()])).T
-
-
-def _shrinkage(samples: Floats) -> Floats | None:
-    rank, count = samples.shape
-    deviance, levels = np.zeros((2, len(_SHARES)))
-    for held in np.array_split(np.arange(count), _FOLDS):
-        # Filtered noise is alike across a fold's edge, and baseline correction ties the folds'
-        # means together: a gap and centring keep the held-out samples new.
-        gap = len(held) // 4
-        kept: Ints = np.r_[: max(held[0] - gap, 0), held[-1] + 1 + gap : count]
-        values, vectors = _spectrum(_centred(samples[:, kept]))
-        test = _centred(samples[:, held])
-        inside = np.mean((vectors.T @ test) ** 2, axis=1)
-        outside = max(np.sum(test**2) / len(held) - inside.sum(), 0.0)
-        floor = 1 - _SHARES
-        variances = floor[:, None] + _SHARES[:, None] * values
-        level = (np.sum(inside / variances, axis=1) + outside / floor) / rank
-        volume = np.log(variances).sum(axis=1) + (rank - len(values)) * np.log(floor)
-        deviance += (np.log(level) + volume / rank) / _FOLDS
-        levels += level / _FOLDS
-    best = deviance.argmin()
-    if deviance[best] > deviance[0] - _WORTHWHILE:
-        return None
-    share = _SHARES[best]
-    values, vectors = _spectrum(samples)
-    change = (1 - share + share * values) ** -0.5 - (1 - share) ** -0.5
-    inverse_root = np.eye(rank) * (1 - share) ** -0.5 + (vectors * change) @ vectors.T
-    return inverse_root * np.sqrt(levels[0] / levels[best])
-
-
-def _centred(samples: Floats) -> Floats:
-    return samples - samples.mean(axis=1, keepdims=True)
-
-
-def _spectrum(samples: Floats) -> tuple[Floats, Floats]:
+def principal_axes(samples: Floats) -> tuple[Floats, Floats]:
     """Eigenvalues and eigenvectors of the samples' covariance, by the cheaper route."""
     rank, count = samples.shape
     if count >= rank:
-        values, vectors = _descending_eigh(samples @ samples.T / count)
+        values, vectors = descending_eigh(samples @ samples.T / count)
         return np.maximum(values, 0), vectors
     vectors, singular, _ = np.linalg.svd(samples, full_matrices=False)
     return singular**2 / count, vectors
 
 
-def _descending_eigh(matrix: Floats) -> tuple[Floats, Floats]:
+def descending_eigh(matrix: Floats) -> tuple[Floats, Floats]:
     values, vectors = np.linalg.eigh(matrix)
     return values[::-1], vectors[:, ::-1]
 
@@ -160,7 +92,7 @@ def _within_span(whitener: Floats, data: Floats, lowest: int) -> Floats:
     samples = data.shape[1]
     if samples <= lowest + 2:
         return whitener
-    values, vectors = _spectrum(whitener @ data)
+    values, vectors = principal_axes(whitener @ data)
     rank = _rank_at_cliff(values)
     # A lower rank means few samples, heavy filtering or no noise, and nothing about space.
     if lowest <= rank < min(len(whitener), samples - 2):

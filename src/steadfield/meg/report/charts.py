@@ -1,5 +1,7 @@
 """Time courses, and the evidence for each number of sources."""
 
+from itertools import cycle
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -27,6 +29,19 @@ def time_course_figure(result: Result, height: float = 2.7) -> Figure:
             transform=above,
         )
     panel.set(xlabel="time (ms)", ylabel="moment (nAm)", ylim=(0, None))
+    return figure
+
+
+def artefact_figure(result: Result) -> Figure:
+    """Draw the size of each artefact's map, in units of the noise."""
+    figure, panel = _chart(WIDTH, 1.9)
+    styles = cycle(["-", "--", ":", "-."])
+    for artefact, style in zip(result.artefacts, styles, strict=False):
+        size = np.sqrt(np.mean((artefact.pattern / result.response.units) ** 2))
+        course = size * np.abs(artefact.course)
+        panel.plot(1000 * result.times, course, style, c=INK, lw=1.4, label=artefact.region)
+    panel.set(xlabel="time (ms)", ylabel="times the noise", ylim=(0, None))
+    panel.legend(frameon=False)
     return figure
 
 

@@ -30,16 +30,20 @@ class Entry:
     def summary(self) -> dict[str, Any]:
         """Its row of ``methods.csv``, with the place and time of its strongest source."""
         sources = source_table(self.result)
-        return {
-            "method": self.name,
-            "sources": len(sources),
-            "active_locations": len(self.result.locations),
-            "goodness_of_fit": self.result.goodness_of_fit,
-            "seconds": self.seconds,
-        } | {
-            key: sources[0][key] if sources else np.nan
-            for key in ("x_mm", "y_mm", "z_mm", "peak_ms", "peak_nAm")
-        }
+        return (
+            {
+                "method": self.name,
+                "sources": len(sources),
+                "active_locations": len(self.result.locations),
+                "goodness_of_fit": self.result.goodness_of_fit,
+                "seconds": self.seconds,
+            }
+            | {
+                key: sources[0][key] if sources else np.nan
+                for key in ("x_mm", "y_mm", "z_mm", "peak_ms", "peak_nAm")
+            }
+            | {"outcome": self.result.outcome}
+        )
 
 
 def result_page(result: Result, origin: dict[str, Any], truth: Floats | None = None) -> str:
@@ -53,6 +57,8 @@ def result_page(result: Result, origin: dict[str, Any], truth: Floats | None = N
             figures["residual"] = sensors.residual_figure(result)
             if len(result.positions):
                 figures["courses"] = charts.time_course_figure(result)
+        if result.artefacts:
+            figures["artefacts"] = charts.artefact_figure(result)
         if result.selection is not None:
             evidence = result.selection.log_evidence
             figures["evidence"] = charts.evidence_figure(evidence, len(result.positions))

@@ -10,40 +10,14 @@ from scipy.spatial import KDTree
 
 from ..._types import Floats, Ints
 from ..problem import Problem
+from ..problem.response import Response
+from .details import Artefact, Calibration, Selection
+from .outcome import unexplained_cause
 
 CHI2_95 = 7.814727903251179  # three degrees of freedom
 _MOST_PEAKS = 10
 _LOWEST_PEAK = 0.2  # of the highest
 _PEAK_RADIUS = 0.015  # metres
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Why this number of sources was chosen."""
-
-    log_evidence: Floats  # of the best model found with 0, 1, 2, ... sources, less that of none
-    components: int  # temporal components that stood for the window's samples
-    reason: str
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """What the data say about the lead field's error. Each ``*_sd`` is a posterior spread.
-
-    The pose moves the sensors in the head frame: a rotation vector about its origin, then a
-    translation. A spread near the prior's means that the data say nothing.
-    """
-
-    translation_mm: Floats  # (3,)
-    translation_sd_mm: Floats
-    translation_prior_mm: Floats
-    rotation_deg: Floats  # (3,)
-    rotation_sd_deg: Floats
-    rotation_prior_deg: Floats
-    gains: Floats  # (channels,), relative error, in the order of ``Result.measured``
-    gains_sd: Floats
-    gain_level: float  # the spread of the gains: as stated, or higher if the data demand it
-    background: float  # diffuse field (conductor error, brain noise), relative to the sources'
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +37,13 @@ class Result:
     statistic : ndarray (n, times) or None
         What ``stc`` shows in place of the currents' size, such as dSPM.
     sensor_field : ndarray (channels, times)
-        The fitted sensor values.
+        The fitted sensor values, artefacts included.
+    probabilities : ndarray (k,)
+        That each source is real and not noise; NaN from methods that give none.
+    extents : ndarray (k,)
+        Each source's radius in metres, 0 for a point; NaN likewise.
+    artefacts : tuple of Artefact
+        Activity that was fitted outside the brain, such as blinks.
     """
 
     problem: Problem = field(repr=False)
@@ -79,6 +59,14 @@ class Result:
     calibration: Calibration | None = None
     settings: dict[str, Any] | None = None  # what the method chose, such as its penalty
     remarks: tuple[str, ...] = ()
+    probabilities: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
+    extents: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
+    artefacts: tuple[Artefact, ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("probabilities", "extents"):
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, np.full(len(self.positions), np.nan))
 
     @classmethod
     def from_sources(
@@ -91,12 +79,11 @@ class Result:
         sensor_field: Floats,
         **details: Any,
     ) -> Self:
-        """Build from point sources; the source estimate holds each at its nearest location."""
-        order = np.argsort(-np.sum(moments**2, axis=(1, 2)), kind="stable")
+        """Build from point sources in order; the estimate holds each at its nearest location."""
         locations, slots = np.unique(problem.sources.tree.query(positions)[1], return_inverse=True)
         currents = np.zeros((len(locations), *moments.shape[1:]))
         np.add.at(currents, slots, moments)
-        sources = positions[order], moments[order], position_cov[order]
+        sources = positions, moments, position_cov
         return cls(problem, method, *sources, locations, currents, sensor_field, **details)
 
     @classmethod
@@ -144,7 +131,50 @@ class Result:
     @property
     def notes(self) -> tuple[str, ...]:
         """What was done to the input, and anything else that the user should know."""
-        return self.problem.notes + self.remarks
+        outside = tuple(
+            f"Activity from the {each.region}, largest at "
+            f"{1000 * self.times[np.abs(each.course).argmax()]:.4g} ms, was fitted as an artefact."
+            for each in self.artefacts
+        )
+        return (*filter(None, [self.warning]), *self.problem.notes, *outside, *self.remarks)
+
+    @property
+    def response(self) -> Response:
+        return self.problem.response
+
+    @cached_property
+    def warning(self) -> str | None:
+        """Why the outcome is ``"unexplained"``, with the likely cause; otherwise None."""
+        return unexplained_cause(self)
+
+    @property
+    def outcome(self) -> str:
+        """``"sources"``, ``"no response"``, or ``"unexplained"``: a response left unfitted."""
+        if self.warning:
+            return "unexplained"
+        return "sources" if len(self.positions) else "no response"
+
+    @cached_property
+    def directions(self) -> Floats:
+        """Each source's main direction (k, 3), in which its largest deflection is positive."""
+        axes = np.linalg.eigh(self.moments @ self.moments.mT)[1][..., -1]
+        along = np.einsum("ka,kat->kt", axes, self.moments)
+        return np.where((along.max(axis=1) >= -along.min(axis=1))[:, None], axes, -axes)
+
+    @property
+    def time_courses(self) -> Floats:
+        """The signed moments (k, times) along :attr:`directions`, in Am."""
+        return np.einsum("ka,kat->kt", self.directions, self.moments)
+
+    @property
+    def peak_time(self) -> float:
+        """When the measured map is largest, in seconds."""
+        return float(self.times[self.response.peak])
+
+    @property
+    def peak_goodness_of_fit(self) -> float:
+        """The fraction of that map's power that the fit explains, on the channels as measured."""
+        return self.response.explained(self.measured.data, self.fitted.data)
 
     @property
     def peak_amplitudes(self) -> Floats:

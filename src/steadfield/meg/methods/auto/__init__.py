@@ -1,31 +1,24 @@
-"""The default localiser: a few dipoles, chosen by their evidence under lead-field error."""
+"""The default localiser: the sources that stand out from measured noise and head-model error."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-from mne.bem import ConductorModel
-
 from ...._checks import as_count
 from ...._parallel import single_threaded_blas
-from ...fields.model import FieldModel
+from ....exceptions import InputError
 from ...problem import Problem
 from ...problem.trials import Trials
-from .. import base
-from .components import Components
-from .fit import Fit, refine
-from .hedge import hedged
-from .noise_gains import gains_from_noise
-from .posterior import Model
+from ..base import Fit, Method
+from .model import Model
+from .refinement import refined
 from .search import Search
 from .summary import summarise
 
-_ANCHORINGS = 3
-_ANCHOR_REACH = 0.002  # metres
+_DIMENSIONS_A_SOURCE = 6  # a source takes up to five numbers from a map, and the noise the rest
 
 
 @dataclass(frozen=True)
-class Auto(base.Method):
+class Auto(Method):
     """Settings of ``method="auto"``.
 
     Parameters
@@ -36,6 +29,8 @@ class Auto(base.Method):
         The search stops here, and the result says so.
     off_grid : bool
         False holds sources at the forward model's locations.
+    n_sources : int, optional
+        Return exactly so many sources, however improbable the weakest.
     """
 
     name: ClassVar[str] = "auto"
@@ -45,36 +40,36 @@ class Auto(base.Method):
     loose: float = 1.0
     max_sources: int = 12
     off_grid: bool = True
+    n_sources: int | None = None
 
-    def fit(self, problem: Problem, trials: Trials) -> base.Fit:
-        error, bem = problem.error, problem.bem
-        # Each source takes up to six numbers from a component, and the noise needs the rest.
-        most = min(as_count(self.max_sources, "max_sources"), max(problem.rank // 8, 1))
+    def fit(self, problem: Problem, trials: Trials) -> Fit:
+        room = _room(problem)
+        most = min(as_count(self.max_sources, "max_sources"), room)
+        if self.n_sources is not None:
+            most = as_count(self.n_sources, "n_sources")
+            if most > (limit := min(room, len(problem.sources.positions), 30)):
+                raise InputError(f"These data support at most {limit} sources; ask for fewer.")
         # The matrices are small: more threads only add overhead, and change the rounding.
         with single_threaded_blas():
-            problem = problem.recalibrated()
-            components = Components.of(problem, gains_from_noise(problem, error.gain))
-            fields = FieldModel(problem)
-            model = Model(components, fields, error, self.off_grid)
+            model = Model(problem.recalibrated(), self.off_grid)
+            search = Search(model, most, exactly=self.n_sources is not None)
+            search.run()
+            result = summarise(refined(search.fit), search)
+        return Fit(model.problem, result.currents, lambda _: result)
+
+
+def has_sources(problem: Problem) -> bool:
+    """Whether the default localiser finds a source in the brain, in a recalibrated problem."""
+    with single_threaded_blas():
+        model = Model(problem, off_grid=True)
+        # One source is enough to say yes, but a weak one may hide in its fellows' misfit.
+        for most in sorted({1, min(Auto.max_sources, _room(problem))}):
             search = Search(model, most)
             search.run()
-            best = search.best if bem is None else _made_exact(model, search.best, bem)
-            evidence = [search.fits[count].log_evidence for count in sorted(search.fits)]
-            result = summarise(model, hedged(best), evidence)
-        return base.Fit(problem, result.currents, lambda _: result)
+            if search.fit.state.dipoles:
+                return True
+    return False
 
 
-def _made_exact(model: Model, fit: Fit, bem: ConductorModel) -> Fit:
-    """Refit with the conductor's own fields, again if that moves a source far."""
-    for _ in range(_ANCHORINGS):
-        if fit.point is None:
-            break
-        start = fit.state
-        pose = model.pose_root @ start.pose
-        patches = [model.fields.patch(position) for position in start.positions]
-        fit = refine(
-            model, start, patches=model.fields.anchored(patches, start.positions, pose, bem)
-        )
-        if np.abs(fit.state.positions - start.positions).max() < _ANCHOR_REACH:
-            break
-    return fit
+def _room(problem: Problem) -> int:
+    return max(problem.rank // _DIMENSIONS_A_SOURCE, 1)

@@ -1,7 +1,7 @@
 """Noise as ``white * I + diffuse * K``, where K is the covariance of activity spread everywhere.
 
-K stands for brain noise that the covariance missed, and for the smooth misfit of a wrong
-conductor. Work is done in its eigenvectors, where such noise has independent coordinates.
+K stands for brain noise. Work is done in its eigenvectors, where such noise has independent
+coordinates.
 """
 
 from functools import cached_property
@@ -9,20 +9,19 @@ from functools import cached_property
 import numpy as np
 
 from ...._types import Floats
+from ...problem.problem import FEWEST_LOCATIONS
 
 _RATIOS = np.append(0, np.geomspace(1e-3, 1e8, 170))  # diffuse / white
-_LOCATIONS = 1000  # enough to give K
-_FEWEST_LOCATIONS = 20  # with fewer, activity everywhere is no different from a source
 
 
 class Background:
     """K, from depth-weighted fields (orientations, locations, rank)."""
 
     def __init__(self, fields: np.ndarray) -> None:
-        sample = fields[:, :: thinning(fields.shape[1])].reshape(-1, fields.shape[2]).astype(float)
+        sample = fields.reshape(-1, fields.shape[2]).astype(float)
         spectrum, self.axes = np.linalg.eigh(sample.T @ sample)
         self.spectrum = spectrum.clip(0) / spectrum.mean()
-        if fields.shape[1] < _FEWEST_LOCATIONS:
+        if fields.shape[1] < FEWEST_LOCATIONS:
             self.spectrum[:] = 0
 
     def levels(self, squares: Floats, freedom: Floats, floor: float) -> tuple[Floats, Floats]:
@@ -45,8 +44,3 @@ class Background:
     def _shapes(self) -> tuple[Floats, Floats]:
         shapes = 1 + np.outer(self.spectrum, _RATIOS)
         return 1 / shapes, np.log(shapes)
-
-
-def thinning(locations: int) -> int:
-    """The stride that leaves enough locations to give K."""
-    return -(-locations // _LOCATIONS)

@@ -1,146 +1,160 @@
-"""The mode of the posterior, for a given number of sources.
+"""Gauss-Newton steps on the blocks, with the amplitudes solved for at each."""
 
-Gauss-Newton steps alternate with updates of the levels of noise, amplitude and error.
-"""
-
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy import linalg
 
 from ...._types import Floats
-from ...fields.model import Patch
-from .evidence import likeliest_levels, log_evidence
-from .posterior import Levels, Model, Point, State
+from . import constants
+from .blocks import Block, Positions, blocks_of
+from .misfit import Misfit
+from .model import Model
+from .point import Point
+from .state import Dipole, Maps, State
 
-_SETTLED = 0.1  # change in log evidence
-_SETBACK = 10.0  # the levels move too, so the evidence may dip a little, but no further
+_SETTLED = 0.1  # expected fall in deviance
 
 
-@dataclass(frozen=True, eq=False)
 class Fit:
-    state: State
-    log_evidence: float
-    point: Point | None = None  # None without sources
-    covariance_root: Floats | None = None  # L, with L'L the standardised unknowns' posterior
+    """A point, and the posterior's normal approximation about it, in units of the priors."""
+
+    def __init__(self, point: Point, fine: bool = False, blocks: list[Block] | None = None) -> None:
+        self.point, self.fine = point, fine
+        self.state, self.misfit, self.model = point.state, point.misfit, point.model
+        self.blocks = blocks or blocks_of(point, fine) if point.amplitudes.size else []
+        ends = np.cumsum([0, *(len(block.values) for block in self.blocks)])
+        self.slices = {b.name: slice(*ends[i : i + 2]) for i, b in enumerate(self.blocks)}
+        self.cost = self.cost_at(point)
+
+    def cost_at(self, point: Point) -> float:
+        """Minus twice the log posterior."""
+        return float(point.deviance + sum(block.penalty(point.state) for block in self.blocks))
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """(unknowns, components, rank)."""
+        none = np.empty((0, *self.point.residual.shape))
+        return np.concatenate([none, *(block.slopes() for block in self.blocks)])
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        return np.concatenate([np.empty(0, int), *(block.owners for block in self.blocks)])
+
+    @cached_property
+    def overlaps(self) -> Floats:
+        """The slopes' products with the maps, (components, maps, unknowns)."""
+        return self.point.weighted @ self.slopes.transpose(1, 2, 0)
+
+    @cached_property
+    def responses(self) -> Floats:
+        """How far the best amplitudes fall as each unknown rises, (components, maps, unknowns)."""
+        return self.point.amplitude_cov @ self.overlaps
+
+    @cached_property
+    def curvature(self) -> Floats:
+        count = len(self.slopes)
+        scaled = (self.slopes * np.sqrt(self.misfit.weights)).reshape(
+            count, self.point.residual.size
+        )
+        taken = np.tensordot(self.overlaps, self.responses, ([0, 1], [0, 1]))
+        return scaled @ scaled.T - taken + np.eye(count)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return linalg.inv(self.curvature, check_finite=False)
+
+    @cached_property
+    def descent(self) -> Floats:
+        pull = np.tensordot(self.slopes, self.misfit.weights * self.point.residual, 2)
+        return pull - np.concatenate([np.empty(0), *(block.values for block in self.blocks)])
+
+    def log_evidence(self) -> float:
+        """Laplace's approximation at the mode that one more step would reach."""
+        volume = np.linalg.slogdet(self.curvature)[1] - np.log(self.misfit.weights).sum()
+        volume -= np.linalg.slogdet(self.point.amplitude_cov)[1].sum()
+        return -float(self.cost - self.descent @ self.covariance @ self.descent + volume) / 2
+
+    def residual_at_mode(self) -> tuple[Floats, Floats]:
+        """The residual after one more step, and the share of a degree of freedom left to each."""
+        point = self.point
+        free = self.slopes - (self.responses.mT @ point.columns).transpose(1, 0, 2)
+        spread = np.tensordot(self.covariance, free, 1)
+        leverage = np.sum(spread * free, axis=0)
+        leverage += np.sum(point.amplitude_cov @ point.columns * point.columns, axis=1)
+        residual = point.residual - np.tensordot(self.descent, spread, 1)
+        return residual, (1 - leverage * self.misfit.weights).clip(1e-3)
+
+    def at_mode(self, name: str) -> tuple[Floats, Floats]:
+        """A block's unknowns after one more step, and the share of each that the data decide."""
+        part = self.slices[name]
+        values = next(block.values for block in self.blocks if block.name == name)
+        return values + self.covariance[part] @ self.descent, 1 - np.diag(self.covariance)[part]
+
+    def stepped(self, step: Floats) -> Point:
+        state = self.state
+        for block in self.blocks:
+            state = block.stepped(state, step[self.slices[block.name]])
+        return Point(Maps(self.model, state), self.misfit, self.point.sizes)
+
+    def under(self, misfit: Misfit) -> "Fit":
+        return Fit(Point(self.point.maps, misfit), self.fine)
 
 
-def no_sources(model: Model) -> Fit:
-    components, channels = model.components, len(model.fields.meg)
-    data, none = components.data, np.empty((0, 3))
-    white, diffuse = components.noise_levels(data**2, np.ones_like(data))
-    levels = Levels(white, diffuse, components.power, model.error.gain)
-    state = State(
-        none, none, np.zeros(6), np.zeros(channels), np.zeros((len(data), channels)), levels
-    )
-    weights = components.background.weights(white, diffuse)
-    return Fit(state, 0.5 * np.sum(np.log(weights) - weights * data**2))
+def fitted(model: Model, state: State, misfit: Misfit, steps: int = 12, fine: bool = False) -> Fit:
+    """Climb from ``state``, on the time courses of its own maps."""
+    point = Point(Maps(model, state), misfit)
+    for share in (min(steps, 3), steps - 3):
+        if share > 0:
+            point = Point(point.maps, misfit.along(point.denoised_courses()))
+            point = (fit := climbed(Fit(point, fine), share)).point
+    return fit
 
 
-def refine(
-    model: Model,
-    state: State,
-    *,
-    steps: int = 20,
-    with_gains: bool = True,
-    patches: list[Patch] | None = None,
-    rival: float = -np.inf,
-) -> Fit:
-    """Climb from ``state`` to the nearest mode, or until it cannot overtake a ``rival`` evidence.
-
-    With the gains held still a step is several times cheaper, but evidences then compare only
-    among fits that share their gains. Given ``patches`` are kept throughout.
-    """
-    with_gains = with_gains and model.error.gain > 0
-    current = patches or [model.fields.patch(position) for position in state.positions]
-    if not model.off_grid:
-        locations = [patch.location for patch in current]
-        state = replace(state, positions=model.fields.space.positions[locations])
-    if with_gains:
-        state = replace(state, field=Point(model, state, current).field)
-    history, fall, kept = [-np.inf], 0.0, Fit(state, -np.inf)
-    for step in range(steps + 1):
-        if patches is None:
-            current = [_follow(model, *pair) for pair in zip(current, state.positions, strict=True)]
-        point = Point(model, state, current)
-        jacobian = point.jacobian(with_gains)
-        curvature = blas.dsyrk(1.0, jacobian.T, trans=1, lower=1)
-        curvature[np.diag_indices_from(curvature)] += 1
-        root = lapack.dtrtri(lapack.dpotrf(curvature, lower=1, overwrite_a=1)[0], lower=1)[0]
-        fit = Fit(state, log_evidence(point, root), point, root)
-        # Two steps back as well, since the noise levels can alternate between neighbouring values.
-        progress = min(abs(fit.log_evidence - earlier) for earlier in history[-2:]) + fall / 2
-        history.append(fit.log_evidence)
-        kept = fit if fit.log_evidence > max(history) - _SETBACK else kept
-        if step == steps or progress < _SETTLED or fit.log_evidence + 10 * progress + 5 < rival:
+def climbed(fit: Fit, steps: int = 12, settled: float = _SETTLED) -> Fit:
+    """Step towards the nearest mode, with the time courses and the levels of error held."""
+    for _ in range(steps if len(fit.slopes) else 0):
+        step = _step(fit)
+        if step @ fit.descent < settled:
             break
-        residual = (point.residual * np.sqrt(point.weights)).ravel()
-        descent = jacobian @ residual - point.standardised[: len(jacobian)]
-        misfit, point = point.misfit, _line_search(point, _step(point, root, descent))
-        fall = misfit - point.misfit
-        levels = likeliest_levels(point, jacobian, root)
-        # A prior that has just narrowed would make the present flaws look impossible.
-        flaws = point.state.flaws * np.minimum(levels.flaws / state.levels.flaws, 1)
-        state = replace(point.state, levels=levels, flaws=flaws)
-        if with_gains:
-            state = replace(state, field=point.field)
-    return kept
+        for _ in range(4):
+            if fit.cost_at(moved := fit.stepped(step)) < fit.cost:
+                break
+            step = step / 3
+        else:
+            break
+        fall = fit.cost - fit.cost_at(moved)
+        dipoles = tuple(_followed(fit.model, dipole) for dipole in moved.state.dipoles)
+        maps = moved.maps
+        if dipoles != moved.state.dipoles:
+            maps = Maps(fit.model, replace(moved.state, dipoles=dipoles))
+        fit = Fit(Point(maps, fit.misfit), fit.fine)
+        if fall < settled:
+            break
+    return fit
 
 
-def _follow(model: Model, patch: Patch, position: Floats) -> Patch:
-    """Keep a patch while its source stays near its centre."""
-    space = model.fields.space
-    if not model.off_grid or np.linalg.norm(position - patch.centre) < 0.1 * space.spacing:
-        return patch
-    if space.on_surface[patch.location] and space.tree.query(position)[1] == patch.location:
-        return patch
-    return model.fields.patch(position)
-
-
-def _step(point: Point, root: Floats, descent: Floats) -> Floats:
+def _step(fit: Fit) -> Floats:
     """The Gauss-Newton step, with sources at the edge of the source space held from leaving it."""
-    space, positions = point.model.fields.space, point.state.positions
-    whitened = root @ descent
-    distances, nearest = space.tree.query(positions)
-    outward = np.einsum("ja,jab->jb", positions - space.positions[nearest], point.roots)
-    of_positions = point.split(root.T)[0].reshape(len(positions), 3, -1)
-    walls = np.einsum("jb,jbu->ju", outward, of_positions)
-    walls = walls[(distances > 0.99 * space.spacing) & (walls @ whitened > 0)]
-    if len(walls):
-        whitened = whitened - walls.T @ np.linalg.lstsq(walls.T, whitened)[0]
-    return root.T @ whitened
+    factors = linalg.lu_factor(fit.curvature, check_finite=False)
+    step = linalg.lu_solve(factors, fit.descent, check_finite=False)
+    first: Block = fit.blocks[0]
+    if not isinstance(first, Positions):
+        return step
+    part, walls = fit.slices[first.name], first.walls()
+    if len(walls := walls[walls @ step[part] > 0]):
+        walls = np.pad(walls, ((0, 0), (0, len(step) - walls.shape[1])))
+        pushes = linalg.lu_solve(factors, walls.T)
+        step = step - pushes @ np.linalg.solve(walls @ pushes, walls @ step)
+    longest = first.scale * np.linalg.norm(step[part].reshape(-1, 3), axis=1).max()
+    return step * constants.STRIDE / max(longest, constants.STRIDE)
 
 
-def stepped(point: Point, step: Floats) -> State:
-    """Return the state after a step in the standardised unknowns."""
-    state, levels = point.state, point.state.levels
-    _, in_flaws, in_pose, _, in_gains = point.split(step)
-    return replace(
-        state,
-        positions=_confined(point.model, state.positions + _moves(point, step)),
-        flaws=state.flaws + levels.flaws * in_flaws.reshape(state.flaws.shape),
-        pose=state.pose + levels.pose * in_pose,
-        gains=state.gains + (levels.gain * in_gains if len(in_gains) else 0),
-    )
-
-
-def _moves(point: Point, step: Floats) -> Floats:
-    return (point.roots @ point.split(step)[0].reshape(-1, 3, 1))[..., 0]
-
-
-def _line_search(point: Point, step: Floats) -> Point:
-    reach = max(1.5 * point.model.fields.space.spacing, 0.01)  # a patch holds about this far
-    step = step * reach / max(np.linalg.norm(_moves(point, step), axis=1).max(), reach)
-    for _ in range(3):
-        if (moved := Point(point.model, stepped(point, step), point.patches)).misfit < point.misfit:
-            return moved
-        step = step / 3
-    return point
-
-
-def _confined(model: Model, positions: Floats) -> Floats:
-    """Pull positions back to within a grid step of the source space."""
-    space = model.fields.space
-    distances, nearest = space.tree.query(positions)
-    excess = 1 - space.spacing / np.maximum(distances, space.spacing)
-    return positions + excess[:, None] * (space.positions[nearest] - positions)
+def _followed(model: Model, dipole: Dipole) -> Dipole:
+    """Keep an interpolant while its dipole stays near its centre, or if it was made exact."""
+    interpolant = dipole.interpolant
+    near = np.linalg.norm(dipole.position - interpolant.centre) < 0.2 * model.space.spacing
+    if near or np.any(interpolant.offset):
+        return dipole
+    return replace(dipole, interpolant=model.fields.interpolant(dipole.position))

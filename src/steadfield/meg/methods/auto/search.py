@@ -1,107 +1,99 @@
-"""The search over sets of sources: add, swap and drop moves, and starts from the group lasso."""
+"""The search over sets of sources: add while anything stands out, then drop and swap."""
 
 from dataclasses import replace
-from operator import attrgetter
 
 import numpy as np
 
 from ...._types import Floats
-from .fit import Fit, no_sources, refine
-from .posterior import Model, State
-from .proposals import Scanner, group_sparse_positions
-
-_PROPOSALS = 2
-_SCREENING_STEPS = 3
-_ELSEWHERE = 0.012  # metres
-_SUSPECT_SHIFT = 0.002  # metres
-_UNEXPLAINED = 0.1  # diffuse power, as a share of the data's, that may hide more sources
-
-evidence = attrgetter("log_evidence")
+from . import constants, moves
+from .courses import fitted_field
+from .detection import Detector
+from .fit import Fit, climbed, fitted
+from .misfit import Misfit
+from .model import Model
+from .point import Point
+from .scan import Scanner, spread_over
+from .state import Maps, State
 
 
 class Search:
-    """Holds the best fit found for each number of sources."""
+    """After :meth:`run`, ``fit`` holds the maps that are more likely real than not.
 
-    def __init__(self, model: Model, most: int) -> None:
-        self.model, self.most = model, most
-        self.scanner = Scanner(model)
-        self.fits = {0: no_sources(model)}
+    With ``exactly``, it holds ``most`` dipoles whatever their odds.
+    """
 
-    @property
-    def best(self) -> Fit:
-        return max(self.fits.values(), key=evidence)
+    def __init__(self, model: Model, most: int, exactly: bool = False) -> None:
+        self.model, self.most, self.exactly = model, most, exactly
+        self.detector = Detector(model)
+        self.scanner = Scanner(model, spread_over(model, constants.SCANNED_LOCATIONS))
+        self.fit = Fit(Point(Maps(model, State.empty(model)), Misfit.cautious(model)))
+        self.log_odds: Floats = np.empty(0)  # that each of its maps is real
+        self.next_best: float | None = None  # the log odds of the best map left out
+        self.rejected: Fit | None = None  # with that map, if it was fitted
 
     def run(self) -> None:
-        self._grow(self.fits[0])
-        if self._may_hide_sources(self.best):
-            # Correlated sources can each be useless alone, which stops a greedy search.
-            start = group_sparse_positions(self.model, self.most, len(self.best.state.positions))
-            if len(start) > 1:
-                self._shrink(self._try(self.fits[0].state, [start]))
-                if len(self.best.state.positions) + 1 not in self.fits:
-                    self._grow(self.best)
-        self._blame_pose(self.best.state)
+        self._grow()
+        self._prune()
+        if (swapped := moves.swapped(self.fit, self.scanner, self.most)) is not self.fit:
+            self._accept(fitted(self.model, swapped.state, swapped.misfit))
+            self._prune()
+        self._explain_the_peak()
+        while self.exactly and len(self.fit.state.dipoles) < self.most:
+            self._accept(moves.grown(self.fit, self.scanner.scan(self.fit), dipole_only=True))
+            self.next_best = self.rejected = None
 
-    def _blame_pose(self, state: State) -> None:
-        """Retry with a loose pose: a large pose error can pass for a wrong conductor."""
-        if state.levels.shift > _SUSPECT_SHIFT and self.model.pose_root.any():
-            levels = replace(state.levels, pose=3 * state.levels.pose, shift=_SUSPECT_SHIFT / 4)
-            start = replace(state.with_positions(state.positions), levels=levels)
-            self._record(refine(self.model, start))
-
-    def _grow(self, fit: Fit) -> None:
-        while len(fit.state.positions) < self.most:
-            state, leader = fit.state, self.best.log_evidence
-            starts = [
-                np.vstack([state.positions, new]) for new in self.scanner.best(state, _PROPOSALS)
-            ]
-            fit = self._try(state, starts, rival=leader)
-            if fit.log_evidence <= leader:
+    def _grow(self) -> None:
+        """Add maps, a few past the last that convinces, since each hides in the others' misfit."""
+        most_convincing, doubtful = 0, 0
+        while self._has_room(self.fit) and doubtful <= constants.LOOK_AHEAD:
+            scan = self.scanner.scan(self.fit)
+            hope = float(scan.surprises.max()) - self.detector.addition_cost
+            if len(self.log_odds) and hope < constants.HOPELESS[doubtful > 0]:
+                self.next_best = min(hope - constants.HOPELESS[0], 0.0)
                 return
-            fit = self._swap(fit)
+            self._accept(moves.grown(self.fit, scan))
+            convincing = int(np.sum(self.log_odds > 0))
+            doubtful = 0 if convincing > most_convincing else doubtful + 1
+            most_convincing = max(convincing, most_convincing)
 
-    def _shrink(self, fit: Fit) -> None:
-        """Drop the least useful source, for as long as that helps or leaves a new size."""
-        while (count := len(fit.state.positions)) > 1:
-            starts = [np.delete(fit.state.positions, source, axis=0) for source in range(count)]
-            smaller = self._try(fit.state, starts, screening_steps=1)
-            if smaller.log_evidence < fit.log_evidence and count - 1 in self.fits:
+    def _prune(self) -> None:
+        while len(self.log_odds) and self.log_odds.min() < 0:
+            self.rejected, self.next_best = self.fit, float(self.log_odds.min())
+            state = self.fit.state.without_map(int(self.log_odds.argmin()))
+            self._accept(fitted(self.model, state, self.fit.misfit))
+
+    def _explain_the_peak(self) -> None:
+        """A response that is clear by its size has sources, even if none convinces by itself."""
+        response, measured = self.model.problem.response, self.model.problem.measured.data
+        if not response.clear:
+            return
+        fit = self.fit
+        explained = response.explained(measured, field := fitted_field(fit.point))
+        while response.is_left(explained, constants.EXPLAINED) and self._has_room(fit):
+            rest = (measured - field) / response.units[:, None]
+            course = self.model.spectrum.whiten(rest[:, response.peak] @ rest)
+            left = fit.under(fit.misfit.along(np.vstack([fit.point.denoised_courses(), course])))
+            fit = moves.grown(left, replace(self.scanner.scan(left), only=course))
+            after = response.explained(measured, field := fitted_field(fit.point))
+            if 1 - after > (1 - constants.WORTHWHILE) * (1 - explained):
                 return
-            fit = smaller
+            explained = after
+            if not response.is_left(explained):
+                self.fit, self.log_odds = fit, np.maximum(self.detector.log_odds(fit), 0)
+                self.next_best = self.rejected = None
 
-    def _swap(self, fit: Fit) -> Fit:
-        """Move each source to the best place that the others leave, where that helps."""
-        for source in range(len(fit.state.positions)):
-            others = np.delete(fit.state.positions, source, axis=0)
-            new = self.scanner.best(fit.state.with_positions(others), 1)
-            if np.linalg.norm(new - fit.state.positions[source]) > _ELSEWHERE:
-                start = np.insert(others, source, new, axis=0)
-                fit = max(fit, self._try(fit.state, [start], rival=fit.log_evidence), key=evidence)
-        return fit
+    def _has_room(self, fit: Fit) -> bool:
+        most_maps = min(2 * self.most + 2, max(self.model.problem.rank // 3, 1))
+        return len(fit.state.dipoles) < self.most and len(fit.state.owners) < most_maps
 
-    def _try(
-        self,
-        parent: State,
-        starts: list[Floats],
-        rival: float = -np.inf,
-        screening_steps: int = _SCREENING_STEPS,
-    ) -> Fit:
-        """Screen the starts cheaply, refine the best in full, and record it."""
-        screened = [
-            refine(
-                self.model, parent.with_positions(start), steps=screening_steps, with_gains=False
-            )
-            for start in starts
-        ]
-        fit = refine(self.model, max(screened, key=evidence).state, rival=rival)
-        self._record(fit)
-        return fit
-
-    def _record(self, fit: Fit) -> None:
-        count = len(fit.state.positions)
-        self.fits[count] = max(self.fits.get(count, fit), fit, key=evidence)
-
-    def _may_hide_sources(self, fit: Fit) -> bool:
-        components = self.model.components
-        diffuse = fit.state.levels.diffuse * components.rank
-        return bool(np.any(diffuse > _UNEXPLAINED * components.power))
+    def _accept(self, fit: Fit) -> None:
+        """Learn the levels of error from the fit, and judge its maps under them."""
+        if len(fit.state.owners):
+            fit = moves.hopped(fit)
+            misfit = fit.misfit.learned(*fit.residual_at_mode()).at_least_typical()
+            if misfit.is_rough:
+                misfit = misfit.reprofiled(fit.point.residual)
+            if (misfit.smooth, misfit.rough) != (fit.misfit.smooth, fit.misfit.rough):
+                fit = climbed(fit.under(misfit), 4)
+            fit = moves.on_principal_axes(fit)
+        self.fit, self.log_odds = fit, self.detector.log_odds(fit)

@@ -4,103 +4,90 @@ import numpy as np
 from scipy.special import expit
 
 from ...._types import Floats
-from ...result.result import Calibration, Result, Selection
+from ...head.source_space import SourceSpace
+from ...result import Result
+from ...result.details import Artefact, Calibration, Selection
+from .courses import sensor_maps, time_courses
 from .fit import Fit
-from .posterior import Model, Point, State
+from .refinement import exact_pose_step
+from .regions import position_covariances
+from .search import Search
+from .state import State
 
 _USER_UNITS = np.repeat([1000, 180 / np.pi], 3)  # mm and degrees
-_SILENT = 0.2  # of the strongest direction's field; MNE's dipole fit draws the same line
-_SILENT_ODDS = -2.0  # prior log odds that a silent direction's estimate is more than noise
 
 
-def summarise(model: Model, fit: Fit, log_evidence: list[float]) -> Result:
-    """Describe ``fit``, given the best evidence found for each number of sources."""
-    problem, state, point = model.fields.problem, fit.state, fit.point
-    count = len(state.positions)
-    moments, field = np.zeros((0, 3, len(problem.times))), np.zeros_like(problem.measured.data)
-    position_cov, pose_cov, gain_variances = np.zeros((0, 3, 3)), np.eye(6), np.ones(len(field))
-    if point is not None and fit.covariance_root is not None:
-        of_positions, _, of_pose, of_moments, of_gains = point.split(fit.covariance_root.T)
-        courses = _time_courses(point)
-        field = (1 + _gains(model, state)[:, None]) * np.tensordot(
-            point.fields, courses, ([0, 1], [0, 1])
-        )
-        moments = point.axes.transpose(0, 2, 1) @ _visible_parts(point, of_moments) @ courses
-        roots = point.roots @ of_positions.reshape(count, 3, -1)
-        position_cov, pose_cov = roots @ roots.transpose(0, 2, 1), of_pose @ of_pose.T
-        if len(of_gains):
-            gain_variances = np.sum(of_gains**2, axis=1)
-    evidence = np.array(log_evidence) - log_evidence[0]
+def summarise(fit: Fit, search: Search) -> Result:
+    """Describe ``fit``, the refinement of what the search found."""
+    point = fit.stepped(exact_pose_step(fit))
+    model, state, problem = fit.model, point.state, fit.model.problem
+    positions = _on_the_surface(state.positions, model.space)
+    moves = positions - fit.state.positions
+    covariances = position_covariances(fit, search) + moves[:, :, None] * moves[:, None]
+    courses, owners, count = time_courses(point), state.owners, len(state.dipoles)
+    maps = sensor_maps(point)
+    moments = [each.axes.T @ courses[owners == j] for j, each in enumerate(state.dipoles)]
+    log_odds = np.array([search.log_odds[owners == j].max() for j in range(count)])
+    artefacts = [
+        Artefact(each.region, maps[owners == j][0], courses[owners == j][0])
+        for j, each in enumerate(state.artefacts, count)
+    ]
+    # By field and not by moment, which is largest and least certain where the sensors see least.
+    seen = problem.projector @ maps.T / model.units[:, None]
+    powers = np.sum((seen.T @ seen) * (courses @ courses.T) * (owners[:, None] == owners), axis=1)
+    order = np.argsort(-np.bincount(owners, powers)[:count], kind="stable")
     return Result.from_sources(
         problem,
         "auto",
-        state.positions,
-        moments,
-        position_cov,
-        field,
-        selection=Selection(evidence, len(model.components.data), _reason(evidence, count)),
-        calibration=_calibration(model, fit, pose_cov, gain_variances),
-        remarks=_remarks(model, state, at_limit=count == len(evidence) - 1),
+        positions[order],
+        np.reshape(moments, (count, 3, len(problem.times)))[order],
+        covariances[order],
+        maps.T @ courses,
+        probabilities=expit(log_odds)[order],
+        extents=np.sqrt([each.spread for each in state.dipoles])[order],
+        artefacts=tuple(artefacts),
+        selection=_selection(log_odds, search),
+        calibration=_calibration(fit, state),
+        remarks=_remarks(fit, search),
     )
 
 
-def _gains(model: Model, state: State) -> Floats:
-    return (1 + model.components.known_gains) * (1 + state.gains) - 1
+def _on_the_surface(positions: Floats, space: SourceSpace) -> Floats:
+    """Put each source of a surface in the tangent plane of its nearest vertex.
 
-
-def _gain_level(model: Model, state: State) -> float:
-    return float(max(state.levels.gain, model.components.known_gains.std()))
-
-
-def _time_courses(point: Point) -> Floats:
-    """Moments (sources, orientations, times): the components', and a filter for the rest."""
-    components = point.model.components
-    shape = point.axes.shape[:2]
-    fitted = point.moments.T @ components.courses
-    window = components.window
-    rest = window - components.data.T @ components.courses
-    # The rest may move a source only in the directions that the components showed.
-    moments = point.moments.T.reshape(*shape, -1)
-    priors = moments @ moments.transpose(0, 2, 1) / window.shape[1]
-    gathered = (priors @ point.columns.reshape(*shape, -1)).reshape(point.columns.shape)
-    noise = max(np.mean(rest**2), 1e-12 * np.mean(window**2))
-    normal = gathered @ point.columns.T + noise * np.eye(len(gathered))
-    return (fitted + np.linalg.solve(normal, gathered @ rest)).reshape(*shape, -1)
-
-
-def _visible_parts(point: Point, posterior_root: Floats) -> Floats:
-    """Matrices that keep each source's nearly silent direction as far as the data vouch for it.
-
-    In MEG that is the radial one, where noise and head-model error look like large currents.
+    It was fitted in three dimensions, as the next bank of a sulcus is often within its region.
     """
-    count, width = point.axes.shape[:2]
-    parts = np.tile(np.eye(width), (count, 1, 1))
-    means = point.split(point.standardised)[3].reshape(-1, count, width)
-    roots = posterior_root.reshape(*means.shape, -1)
-    for source, columns in enumerate(point.columns.reshape(count, width, -1)):
-        directions, strengths, _ = np.linalg.svd(columns, full_matrices=False)
-        if strengths[-1] < _SILENT * strengths[0]:
-            weakest = directions[:, -1]
-            mean, root = means[:, source] @ weakest, weakest @ roots[:, source]
-            covariance = root @ root.T
-            # The Savage-Dickey ratio: the prior's density at zero over the posterior's.
-            log_odds = (
-                mean @ np.linalg.solve(covariance, mean) + np.linalg.slogdet(covariance)[1]
-            ) / 2
-            parts[source] -= expit(-log_odds - _SILENT_ODDS) * np.outer(weakest, weakest)
-    return parts
+    nearest = space.tree.query(positions)[1]
+    normals = space.normals[nearest] * space.on_surface[nearest, None]
+    heights = np.sum((positions - space.positions[nearest]) * normals, axis=1, keepdims=True)
+    return positions - heights * normals
 
 
-def _calibration(model: Model, fit: Fit, pose_cov: Floats, gain_variances: Floats) -> Calibration:
-    root, state = model.pose_root * _USER_UNITS[:, None], fit.state
-    levels = state.levels
+def _selection(log_odds: Floats, search: Search) -> Selection:
+    steps, count = np.sort(log_odds)[::-1], len(log_odds)
+    reason = "No source stands out from the noise."
+    if count == 1:
+        reason = f"One source stands out from the noise, with log odds of {steps[0]:.1f}."
+    elif count:
+        reason = f"Of {count} sources, the least certain has log odds of {steps[-1]:.1f}."
+    if search.next_best is not None:
+        steps = np.append(steps, search.next_best)
+        reason += f" The best candidate left out has log odds of {search.next_best:.1f}."
+    reason += " Log odds of 3 are 20 to 1."
+    return Selection(np.cumsum(np.r_[0, steps]), len(search.fit.misfit.courses), reason)
+
+
+def _calibration(fit: Fit, state: State) -> Calibration:
+    model = fit.model
+
+    def covariance(name: str, size: int) -> Floats:
+        part = fit.slices.get(name)
+        return np.eye(size) if part is None else fit.covariance[part, part]
+
+    root = model.pose_root * _USER_UNITS[:, None]
     pose = root @ state.pose
-    spread = levels.pose * np.sqrt(np.diag(root @ pose_cov @ root.T))
-    prior = levels.pose * np.linalg.norm(root, axis=1)
-    background = 0.0
-    if fit.point is not None:
-        explained = np.sum((fit.point.moments @ fit.point.columns) ** 2)
-        background = np.sqrt(levels.diffuse.sum() * model.components.rank / explained)
+    spread = state.pose_level * np.sqrt(np.diag(root @ covariance("pose", 6) @ root.T))
+    prior = state.pose_level * np.linalg.norm(root, axis=1)
     return Calibration(
         translation_mm=pose[:3],
         translation_sd_mm=spread[:3],
@@ -108,42 +95,33 @@ def _calibration(model: Model, fit: Fit, pose_cov: Floats, gain_variances: Float
         rotation_deg=pose[3:],
         rotation_sd_deg=spread[3:],
         rotation_prior_deg=prior[3:],
-        gains=_gains(model, state),
-        gains_sd=levels.gain * np.sqrt(gain_variances),
-        gain_level=_gain_level(model, state),
-        background=float(background),
+        gains=(1 + model.known_gains) * (1 + state.gains) - 1,
+        gains_sd=state.gain_spreads(model)
+        * np.sqrt(np.diag(covariance("gains", len(state.gains)))),
+        gain_level=_gain_level(fit),
+        background=fit.misfit.smooth if state.dipoles else 0.0,
+        roughness=fit.misfit.rough if state.dipoles else 0.0,
     )
 
 
-def _reason(evidence: Floats, count: int) -> str:
-    if count == 0:
-        return (
-            "No source stands out from the noise: the best single one lowers the log evidence "
-            f"by {-evidence[1]:.1f}."
-        )
-    reason = (
-        f"{count} source{'s have' if count > 1 else ' has'} the highest evidence: its log is "
-        f"{evidence[count] - evidence[count - 1]:.1f} above that of one fewer"
-    )
-    if count + 1 < len(evidence):
-        reason += f" and {evidence[count] - evidence[count + 1]:.1f} above that of one more"
-    return reason + ". A difference of 3 is odds of 20 to 1."
+def _gain_level(fit: Fit) -> float:
+    return float(max(fit.state.gain_level, fit.model.known_gains.std()))
 
 
-def _remarks(model: Model, state: State, at_limit: bool) -> tuple[str, ...]:
-    remarks = []
-    if at_limit:
+def _remarks(fit: Fit, search: Search) -> tuple[str, ...]:
+    remarks, stated = [], fit.model.problem.error.gain
+    if len(fit.state.dipoles) == search.most and not search.exactly:
         remarks.append(
-            f"The search stopped at its limit of {len(state.positions)} sources, and there may be "
-            "more; try a shorter window or a distributed method."
+            f"The search stopped at its limit of {search.most} sources, and there may be more; "
+            "try a shorter window or a distributed method."
         )
-    if (level := _gain_level(model, state)) > 1.5 * model.error.gain:
+    if (level := _gain_level(fit)) > 1.5 * stated:
         remarks.append(
-            f"The data demand a gain error of {level:.1%}, above the stated {model.error.gain:.1%}."
+            f"The data demand a gain error of {level:.1%}, above the stated {stated:.1%}."
         )
-    if state.levels.pose > 1.5:
+    if fit.state.pose_level > 1.5:
         remarks.append(
-            f"The data demand {state.levels.pose:.1f} times the stated pose error; check the "
+            f"The data demand {fit.state.pose_level:.1f} times the stated pose error; check the "
             "co-registration and the conductor."
         )
     return tuple(remarks)

@@ -24,9 +24,10 @@ class MinimumNorm(Method):
 
     Parameters
     ----------
-    lambda2 : float or "gcv"
+    lambda2 : float, "auto" or "gcv"
         The regularisation, scaled as in MNE: ``G R G'`` has a mean eigenvalue of one, so that
-        ``lambda2`` is ``1 / SNR^2``. By default, generalised cross-validation over the window.
+        ``lambda2`` is ``1 / SNR^2``. By default it is the likeliest, given the noise that the
+        baseline or the trials show; with neither, generalised cross-validation ("gcv").
     depth : float
         The exponent of the depth weighting in ``R``, from 0 (the plain estimate) to 1.
     prior : array (locations,) or (locations x orientations,), optional
@@ -36,23 +37,27 @@ class MinimumNorm(Method):
     name: ClassVar[str] = "minimum_norm"
     corrections: ClassVar[tuple[str, ...]] = ("simex", "conditional_score", "corrected")
 
-    lambda2: float | str = "gcv"
+    lambda2: float | str = "auto"
     depth: float = 0.6
     prior: ArrayLike | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.lambda2, str):
-            as_choice(self.lambda2, "lambda2, if not a number,", ["gcv"])
+            as_choice(self.lambda2, "lambda2, if not a number,", ["auto", "gcv"])
         else:
             as_number(self.lambda2, "lambda2", 1e-12)
         as_number(self.depth, "depth", 0, 1)
 
     def fit(self, problem: Problem, trials: Trials) -> Fit:
+        if self.lambda2 == "auto":
+            problem = problem.recalibrated()
         scale = problem.column_scale(self.depth) * self._prior_spread(problem)
         gain = problem.gain * scale
         values, vectors = np.linalg.eigh(gain @ gain.T)
         values, data = np.maximum(values, 0), vectors.T @ problem.data
-        if isinstance(self.lambda2, str):
+        if self.lambda2 == "auto" and problem.held_out is not None:
+            lambda2 = _likeliest(values / values.mean(), data)
+        elif isinstance(self.lambda2, str):
             lambda2 = _cross_validated(values / values.mean(), np.einsum("it,it->i", data, data))
         else:
             lambda2 = self.lambda2
@@ -135,6 +140,19 @@ class SLORETA(MinimumNorm):
 
     def _noise_weights(self, values: Floats, ridge: float) -> Floats:
         return 1 / (ridge * (values + ridge))
+
+
+def _likeliest(values: Floats, data: Floats) -> float:
+    """Maximise the evidence for data on the eigenvectors, with noise of unit variance.
+
+    Only the louder half of the power counts: the quiet times of a long window hold no response.
+    """
+    power = np.einsum("it,it->t", data, data)
+    order = np.argsort(-power)
+    loudest = order[: np.searchsorted(np.cumsum(power[order]), power.sum() / 2) + 1]
+    variances = 1 + values / _CANDIDATES[:, None]
+    deviance = np.mean(data[:, loudest] ** 2, axis=1) / variances + np.log(variances)
+    return float(_CANDIDATES[deviance.sum(axis=1).argmin()])
 
 
 def _cross_validated(values: Floats, power: Floats) -> float:

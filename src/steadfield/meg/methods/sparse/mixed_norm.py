@@ -13,6 +13,7 @@ from ...problem import Problem
 from ...problem.trials import Trials
 from ..base import Fit, Regression
 from ..blocks import by_location, columns_of, diagonal_basis
+from .noise import above_measured_noise
 from .penalised import FALSE_ALARM, LOWEST_PENALTY, Penalised
 
 _PASSES = 3
@@ -41,6 +42,7 @@ class MixedNorm(Penalised):
         regression = GroupRegression(gain, data, n_orient)
         if isinstance(self.penalty, str):
             alpha = _above_noise(regression, by_location(regression.search.rows, problem))
+            alpha = above_measured_noise(problem, alpha, regression.alpha_max)
         else:
             alpha = self.penalty * regression.alpha_max
         start = regression.solution(alpha).coef

@@ -15,6 +15,7 @@ from ...problem import Problem
 from ...problem.trials import Trials
 from ..base import Fit, Regression
 from ..blocks import SILENT, by_location, columns_of, currents_from, diagonal_basis, gain_in
+from .noise import above_measured_noise
 from .penalised import FALSE_ALARM, LOWEST_PENALTY, Penalised
 
 _WEAKEST_AXIS = 0.5  # of a location's strongest field: a weaker one is raised no further
@@ -32,7 +33,8 @@ class Pointwise(Penalised):
         gain, data = gain_in(basis, problem.gain), problem.data
         largest = self._largest(gain, data)
         if isinstance(self.penalty, str):
-            penalty = max(self._above_noise(gain, problem), LOWEST_PENALTY * largest)
+            penalty = above_measured_noise(problem, self._above_noise(gain, problem), largest)
+            penalty = max(penalty, LOWEST_PENALTY * largest)
         else:
             penalty = self.penalty * largest
         start = self._solve(gain, data, penalty, None)

@@ -11,20 +11,20 @@ from scipy import linalg
 from ...._types import Floats
 from ...problem import Problem
 from ...problem.whitening import colourer
-from .background import Background, thinning
+from . import constants
+from .background import Background
 
 _PATTERNS = 20
 _PROMINENT = 10.0  # times the median eigenvalue: a pattern that sensor noise hardly touches
 _PRECISION = 0.003  # no pattern is taken to be smoother than this
-_HIGHEST_LEVEL = 0.15
 _ROUNDS = 3
 _AGREEMENT = 0.85  # correlation between the gains from two halves of the patterns
 
 
-def gains_from_noise(problem: Problem, stated: float) -> Floats:
+def gains_from_noise(problem: Problem) -> Floats:
     """Return each channel's relative gain error; zeros if the covariance holds no brain noise."""
     channels, kinds = len(problem.kinds), problem.kinds
-    gains = np.zeros(channels)
+    gains, stated = np.zeros(channels), problem.error.gain
     if stated == 0:
         return gains
     root = colourer(problem.whitener)
@@ -39,8 +39,7 @@ def gains_from_noise(problem: Problem, stated: float) -> Floats:
         return gains
 
     mapping = basis.T @ (problem.projector / units)
-    blocks = problem.lead_field.reshape(channels, -1, problem.sources.n_orient)
-    fields = blocks[:, :: thinning(blocks.shape[1])].T @ mapping.T
+    fields = problem.typical_fields.reshape(channels, -1, problem.sources.n_orient).T @ mapping.T
     norms = np.linalg.norm(fields, axis=(0, 2))
     background = Background(fields / np.maximum(norms, 0.1 * np.median(norms))[:, None])
     rotation = (basis @ background.axes).T
@@ -71,13 +70,14 @@ def _smoothing_gains(
         jacobian = (patterns.T[:, :, None] * rotation.T[:, None] * roots).reshape(channels, -1)
         information, axes = linalg.eigh(jacobian @ jacobian.T + np.diag(expected), driver="evd")
         pull = axes.T @ (jacobian @ (roots * (patterns @ rotation.T)).ravel() - expected)
-        shrinkage = 1 / (information + _likeliest_level(information, pull, stated) ** -2)
+        shrinkage = 1 / (information + likeliest_gain_level(information, pull, stated) ** -2)
         gains = axes @ (pull * shrinkage)
         freedom[:] = 1 - information @ shrinkage / freedom.size
     return gains
 
 
-def _likeliest_level(information: Floats, pull: Floats, stated: float) -> float:
-    levels = np.geomspace(stated, max(stated, _HIGHEST_LEVEL), 30)[:, None]
+def likeliest_gain_level(information: Floats, pull: Floats, stated: float) -> float:
+    """The gains' spread with the highest evidence, on the axes of their information."""
+    levels = np.geomspace(stated, max(stated, constants.MOST_GAIN), 30)[:, None]
     evidence = pull**2 / (information + levels**-2) - np.log1p(information * levels**2)
     return float(levels[evidence.sum(axis=1).argmax(), 0])

@@ -1,0 +1,61 @@
+"""Every number that the default localiser assumes, with its unit and where it came from.
+
+"Measured" means on the development seeds of ``benchmarks.localiser``.
+"""
+
+# Head-model error, as shares of a map's norm: (typical, most that a laboratory gets wrong).
+SMOOTH_ERROR = 0.08, 0.15  # a 5 mm misplacement changes a map by 13-15%, most of it as a shift
+ROUGH_ERROR = 0.015, 0.35  # the stimulation recording's is 0.2
+ROUGH_EEG = 4.0  # times that of MEG: electrodes are placed, and conduct, less exactly
+ERROR_SPREAD = 1.0  # prior standard deviation of the log of either level
+LEAKAGE = 0.3  # of the error, into other time courses; the stimulation recording's is 0.35
+ERROR_LUMPS = 8  # independent values that a rough error is worth, on however many channels
+LEAST_ERROR = 1e-3  # no field is modelled better than this
+NOISE_EXCESS = 1.0, 1.6, 2.5  # variances that noise may have before the head model is blamed
+CHANNEL_FREEDOM = 3.0  # Student's degrees of freedom of one channel's rough error
+MOST_GAIN = 0.1  # ten times that in Neuromag calibration files
+MOST_POSE = 4.0  # times the stated error
+POSE_TRUST = 4.0  # the stated pose error counts as this many observations of it
+EXACT_POSE_ODDS = 0.15  # prior odds that the head was placed far better than stated
+SHIFT_PER_ERROR = 0.1  # metres of conductor shift for a smooth error as large as the map
+
+# Sources.
+ROAM = 0.04  # metres; a prior on position as wide as a brain
+REACH = 0.004  # metres that a source may lie outside a source space finer than this
+STRIDE = 0.012  # metres; an interpolant holds about this far, so no step is longer
+SILENT = 0.2  # of the strongest direction's field; MNE's dipole fit draws the same line
+SILENT_SHARE = 0.5  # prior standard deviation of a unit moment along a silent direction
+DEEPEST = 0.1  # of the usual location's field; a weaker one is not taken to be more active
+CANCELLATION = 2.0  # times the data's power, past which the sources' own must be cancelling
+LOOSE_PRIOR = 0.02  # of the amplitudes' precision until then, so that it favours no depth
+MOMENT_TAIL = 3.0  # moments past a size are rarer by this power of it
+EXTENT = 0.02  # metres; the prior scale of a patch's radius
+EXTENT_ODDS = -3.0  # prior log odds of a patch that can be told from a point
+
+# Detection.
+FALSE_ALARM = 0.01  # chance that noise alone gives a first source
+FALSE_ADDITION = 0.15  # and that it adds a source to a real response
+ONE_LOOK = 4.5  # the dimension of maps among which noise has one chance; measured
+TURN_LOOKS = 0.0  # log of the looks for a second orientation; measured
+NOISE_FREEDOM = 50.0  # how well an average tells one dipole's noise, in degrees of freedom
+LUMP_FREEDOM = 20.0  # how well an average tells one dipole's noise; measured on real background
+INSIDE_ADVANTAGE = 0.15  # how much more an artefact must explain than a dipole inside the brain
+EYES_ODDS = 14.0  # deviance; blinks are far commoner than brain sources with their map
+INSIDE_ODDS = 6.0  # and, in deviance, what its extra freedom gains from noise
+TRIAL_PRIOR = 6.0  # trials that the noise's smoothed spectrum is worth
+EXPLAINED = 0.85  # of a clear response's peak; sources are added until they explain so much
+WORTHWHILE = 0.25  # of what is left of that peak, which each must explain
+
+# Search.
+SCANNED_LOCATIONS = 2000
+MOST_PROMINENT = 6  # time courses fitted besides the sources' own
+PROBES = 150  # locations at which the remaining noise is measured
+APART = 0.02  # metres between starts
+# Log odds in the scan below which a map is not fitted: at first, and after a doubtful one.
+HOPELESS = 0.5, 3.0
+LOOK_AHEAD = 2  # doubtful sources added before giving up, as others can mask them
+
+# Regions.
+TAILS = 1.15  # widens the normal approximation, whose tails are too light; measured
+OFFSET_PER_ERROR = 0.02  # metres that a source's centre is off, for an error as large as its map
+SPHERE_OFFSET = 2.5  # times as far, if the forward model is a sphere; measured

@@ -1,0 +1,175 @@
+"""Whether each map of a fit is more than the recording's own noise would give.
+
+A map's time course is measured against the noise that passes through its own filter. Trials show
+that noise. An average shows it less well, through other dipoles in the residual and through the
+baseline, so there the noise has heavy tails.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ...._types import Floats
+from ...problem.spectrum import cosine_transform, dipolar_probes, smoothed
+from . import constants
+from .blocks import SHARED
+from .fit import Fit
+from .misfit import with_leakage
+from .model import Model
+from .scan import Scanner, spread_over
+from .waveforms import surprise
+
+_SHORTLIST = 6  # waveforms that are tried against the trials
+_MEDIAN_SQUARE = 0.4549  # of a standard normal variable
+
+
+class Detector:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @property
+    def addition_cost(self) -> float:
+        """The surprise at which one more source is as likely real as not."""
+        return self.model.looks - np.log(constants.FALSE_ADDITION)
+
+    def log_odds(self, fit: Fit) -> Floats:
+        """Return the log odds that each map is real, given the others."""
+        owners, brain = fit.state.owners, len(fit.point.maps.brain)
+        if not len(owners):
+            return np.empty(0)
+        judge = self._judge(fit)
+        surprises = np.array([judge(j, constants.NOISE_FREEDOM) for j in range(len(owners))])
+        log_odds = surprises - constants.TURN_LOOKS + np.log(constants.FALSE_ADDITION)
+        for owner in np.unique(owners):
+            main = np.where(owners == owner, surprises, -np.inf).argmax()
+            log_odds[main] = surprises[main] - self.addition_cost
+        if not brain:
+            return log_odds
+        rarity = self._rarity(fit)
+        log_odds[:brain] -= rarity
+        # The first source decides that there is a response at all, so it has more to prove.
+        first = int(log_odds[:brain].argmax())
+        alone = judge(first, constants.LUMP_FREEDOM) - rarity[first]
+        alone -= self.model.looks - np.log(constants.FALSE_ALARM)
+        if alone < 0:
+            log_odds[:brain] = np.minimum(log_odds[:brain], alone - 0.01)
+        log_odds[first] = alone
+        return log_odds
+
+    def _judge(self, fit: Fit) -> Callable[[int, float], float]:
+        """A map's surprise, for an average's noise that is known to so many degrees of freedom."""
+        point, owners, trials = fit.point, fit.state.owners, self.model.spectrum.trials
+        courses, filters = standardised_courses(fit), point.unit_filters
+        noises = None if trials is None else (filters @ trials).transpose(1, 0, 2)
+        if noises is None:
+            variances = self._residual_variances(fit) * self._baseline_excess(filters)
+        else:
+            # The search favours a filter whose noise is low by chance, so lean on the others'.
+            own, groups = smoothed(np.mean(noises**2, axis=1)), noises.shape[1]
+            pooled = 1 + (own - 1) * groups / (groups + constants.NOISE_FREEDOM)
+            variances = np.maximum(own, pooled)
+        denoised = point.denoised_courses() / point.spreads[:, None]
+        energies = np.sum(denoised**2, axis=1)
+
+        def judge(column: int, freedom: float) -> float:
+            stronger = denoised[(energies > energies[column]) & (owners != owners[column])]
+            spreads, noise = np.sqrt(variances[column]), None if noises is None else noises[column]
+            return self._surprise(courses[column], spreads, stronger, noise, freedom)
+
+        return judge
+
+    @cached_property
+    def _probes(self) -> Scanner:
+        return Scanner(self.model, spread_over(self.model, constants.PROBES))
+
+    def _rarity(self, fit: Fit) -> Floats:
+        """Large moments are rare, and a dipole that the sensors hardly see needs one."""
+        fields = fit.point.maps.fields / self.model.units
+        norms = np.linalg.norm(fields, axis=(1, 2))[fit.state.owners[: len(fit.point.maps.brain)]]
+        return constants.MOMENT_TAIL * np.log(
+            np.maximum(self.model.usual_field / norms.clip(1e-300), 1)
+        )
+
+    def _surprise(
+        self,
+        course: Floats,
+        spreads: Floats,
+        stronger: Floats,
+        trials: Floats | None,
+        freedom: float,
+    ) -> float:
+        """The most that a course surprises: as a waveform, or in step with a ``stronger`` one."""
+        waveforms, course = self.model.waveforms.rescaled(spreads), course / spreads
+        scores = waveforms.scores(course, freedom)
+        best = np.argsort(-scores)[:_SHORTLIST]
+        tests = [(waveforms.basis(index), waveforms.log_counts[index]) for index in best]
+        for shape in stronger / spreads:
+            tests.append((shape[None] / np.linalg.norm(shape), np.log(len(stronger))))
+        values = []
+        for basis, log_count in tests:
+            energy, dimension = float(np.sum((basis @ course) ** 2)), float(len(basis))
+            if trials is not None:
+                energy, dimension, freedom = _studentised(energy, trials / spreads @ basis.T)
+            values.append(surprise(energy, dimension, freedom) - log_count)
+        return max(values)
+
+    def _residual_variances(self, fit: Fit) -> Floats:
+        """What dipoles elsewhere gather from the residual, as far as the baseline allows."""
+        squares = self._probes.scan(fit).amplitudes.astype(float) ** 2
+        squares = squares.reshape(-1, squares.shape[2])
+        around = smoothed(np.median(squares[squares.any(axis=1)], axis=0) / _MEDIAN_SQUARE)
+        return np.clip(around, 1, self.model.spectrum.ceiling)
+
+    def _baseline_excess(self, filters: Floats) -> Floats:
+        """How much more of the baseline each filter passes than is usual, on each cosine."""
+        problem, cosines = self.model.problem, self.model.spectrum.cosines
+        if problem.held_out is None:
+            return np.ones((len(filters), len(cosines)))
+        baseline = cosine_transform(problem.held_out[0])[:, 1:]
+        usual = np.mean((dipolar_probes(problem) @ baseline) ** 2, axis=0).clip(1e-300)
+        excess = smoothed(smoothed((filters @ baseline) ** 2 / usual))
+        nearest = cosines * problem.baseline.shape[1] / len(problem.times) - 1
+        excess = np.array([np.interp(nearest, np.arange(len(usual)), each) for each in excess])
+        return np.maximum((1 + excess) / 2, 1)
+
+
+def _studentised(energy: float, trials: Floats) -> tuple[float, float, float]:
+    """An energy over that of the trials (groups, dimensions), as Satterthwaite's F would have it.
+
+    Returns it with its effective dimensions and the degrees of freedom of the trials' own.
+    """
+    count, dimensions = trials.shape
+    trust = (count - 1) / (count - 1 + constants.TRIAL_PRIOR)
+    own = np.sum(trials**2, axis=1)
+    squares = (np.sum((trials @ trials.T) ** 2) - own @ own) / (count * (count - 1))
+    effective = float(np.clip(own.mean() ** 2 / max(squares, 1e-300), 1, dimensions))
+    level = max(own.mean(), dimensions)
+    return energy * effective / level, effective, (count - 1) / trust * effective
+
+
+def standardised_courses(fit: Fit) -> Floats:
+    """Each map's amplitudes (maps, bins) over their noise, with the other sources free to move."""
+    point = fit.point
+    courses = point.rest / point.spreads[:, None]
+    for column, owner in enumerate(fit.state.owners):
+        others = (fit.owners != owner) & (fit.owners != SHARED)
+        responses = fit.responses[:, column, others]
+        covariance = responses @ np.linalg.solve(fit.curvature[np.ix_(others, others)], responses.T)
+        covariance += np.diag(point.amplitude_cov[:, column, column])
+        shares = np.sqrt(_share_without_own_error(fit, column))
+        values, turns = np.linalg.eigh(covariance * np.outer(shares, shares))
+        scores = point.amplitudes[:, column] @ turns / np.sqrt(values.clip(1e-300)) @ turns.T
+        courses[column] += scores @ fit.misfit.courses
+    return courses
+
+
+def _share_without_own_error(fit: Fit, column: int) -> Floats:
+    """Of an amplitude's variance in each component: were the map absent, so would its error be."""
+    point, misfit = fit.point, fit.misfit
+    others = np.delete(point.amplitudes, column, 1) @ np.delete(point.maps.columns, column, 0)
+    theirs = with_leakage(np.mean((others / fit.model.units) ** 2, axis=1))
+    theirs = np.minimum(theirs / misfit.powers, 1)
+    squares = np.einsum("ck,ckr->cr", point.amplitude_cov[:, column], point.weighted) ** 2
+    noise, whole = squares.sum(axis=1), np.sum(squares / misfit.weights, axis=1)
+    return (noise + theirs * (whole - noise)).clip(1e-300) / whole.clip(1e-300)

@@ -1,0 +1,175 @@
+"""What a fit may leave unexplained: noise, and head-model error in proportion to the response.
+
+On a time course that holds power ``p`` a channel, the whitened map has covariance
+
+    I + p * (smooth**2 * K + rough**2 * diag(profile))
+
+K is the covariance of fields from all over the brain. The profile has heavy tails, so a few
+channels may hold most of the rough error. Work is done on the eigenvectors of the bracket.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ...._types import Floats
+from . import constants
+from .model import Model
+
+_BINS = 60
+_STEPS = 24  # levels tried for each kind of error
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    """Coordinates in which both kinds of error are nearly independent."""
+
+    model: Model
+    profile: Floats  # (channels,), relative variances of the rough error
+    rotation: Floats  # (rank, rank), from the problem's whitened coordinates
+    smooth: Floats  # (rank,), each error's variances at a level of one
+    rough: Floats
+
+    @classmethod
+    def of(cls, model: Model, smooth: float, rough: float, profile: Floats) -> Self:
+        root = model.problem.whitener * (model.units * np.sqrt(profile))
+        parts = model.smooth_covariance, root @ root.T
+        rotation = np.linalg.eigh(
+            smooth**2 * parts[0] + (rough * _lumpiness(model)) ** 2 * parts[1]
+        )[1].T
+        variances = [np.sum(rotation @ part * rotation, axis=1).clip(0) for part in parts]
+        return cls(model, profile, rotation, *variances)
+
+    @cached_property
+    def whitener(self) -> Floats:
+        """From modelled fields, through the known gains: (rank, channels)."""
+        return self.rotation @ self.model.problem.whitener * (1 + self.model.known_gains)
+
+    @cached_property
+    def data(self) -> Floats:
+        """(bins, rank)."""
+        return (self.rotation @ self.model.spectrum.data).T
+
+
+@dataclass(frozen=True, eq=False)
+class Misfit:
+    """The levels of error, on a few orthonormal time courses."""
+
+    axes: Axes
+    smooth: float
+    rough: float
+    courses: Floats  # (components, bins)
+    powers: Floats  # (components,), for each channel, in the model's units
+    lumpy: bool = True  # False takes the rough error's channels as independent
+
+    @classmethod
+    def cautious(cls, model: Model) -> Self:
+        """Until something fits, a map's fine detail is not believed."""
+        levels = constants.SMOOTH_ERROR[0], 2 * _typical_rough(model)
+        axes = Axes.of(model, *levels, _prior_profile(model))
+        none = np.empty((0, len(model.spectrum.cosines)))
+        return cls(axes, *levels, none, np.empty(0)).along(none)
+
+    @cached_property
+    def data(self) -> Floats:
+        """The components' maps, (components, rank)."""
+        return self.courses @ self.axes.data
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Their inverse variances."""
+        rough = self.rough * (_lumpiness(self.axes.model) if self.lumpy else 1)
+        errors = self.smooth**2 * self.axes.smooth + rough**2 * self.axes.rough
+        return 1 / (1 + self.powers[:, None] * errors)
+
+    def along(self, courses: Floats) -> Self:
+        """Move to these and the prominent time courses, mixed so that errors are independent."""
+        courses = np.vstack([courses, self.axes.model.prominent_courses])
+        lengths = np.linalg.norm(courses, axis=1)
+        courses = courses[lengths > 0] / lengths[lengths > 0, None]
+        _, singular, basis = np.linalg.svd(courses, full_matrices=False)
+        basis = basis[singular > 0.02]
+        maps = self.axes.model.maps @ basis.T
+        powers, turn = np.linalg.eigh(maps.T @ maps / len(maps))
+        return replace(self, courses=turn.T @ basis, powers=with_leakage(powers))
+
+    def learned(self, residual: Floats, freedom: Floats) -> Self:
+        """Return the likeliest levels and profile, given residuals and their degrees of freedom."""
+        axes, grids = self.axes, []
+        rough_range = _typical_rough(axes.model), constants.ROUGH_ERROR[1]
+        for typical, most in (constants.SMOOTH_ERROR, rough_range):
+            levels = np.geomspace(constants.LEAST_ERROR, most, _STEPS)
+            grids.append((levels, (np.log(levels / typical) / constants.ERROR_SPREAD) ** 2))
+        (smooth, smooth_cost), (rough, rough_cost) = grids
+        squares, freedom = _binned(residual**2), _binned(freedom)
+        errors = smooth[:, None, None] ** 2 * _binned(axes.smooth, True)
+        errors = errors + rough[:, None] ** 2 * _binned(axes.rough, True)
+        errors = (self.powers[:, None] * errors[:, :, None]).astype(np.float32)
+        # Each component's noise may be louder than measured, which is no fault of the head model.
+        deviances = [
+            np.sum(squares / (noise + errors) + freedom * np.log(noise + errors), axis=-1)
+            for noise in constants.NOISE_EXCESS
+        ]
+        deviance = np.min(deviances, axis=0).sum(axis=-1) + smooth_cost[:, None] + rough_cost
+        first, second = np.unravel_index(deviance.argmin(), deviance.shape)
+        return replace(self, smooth=float(smooth[first]), rough=float(rough[second]))
+
+    def reprofiled(self, residual: Floats) -> Self:
+        """Widen the rough error of each channel that lies far out, as Student's t would."""
+        model, axes = self.axes.model, self.axes
+        columns = axes.whitener * model.units
+        stated = (self.rough * _lumpiness(model)) ** 2 * self.powers[:, None]
+        information = stated * (self.weights @ columns**2)
+        scores = np.sqrt(stated) * ((self.weights * residual) @ columns)
+        # Each channel's variance is judged against the others', so its own is taken out first.
+        kept = (1 - information * axes.profile).clip(1e-3)
+        information, scores = information / kept, scores / kept
+        prior, profile, freedom = _prior_profile(model), axes.profile, constants.CHANNEL_FREEDOM
+        for _ in range(8):
+            shrinkage = profile / (1 + profile * information)
+            squares = np.sum((shrinkage * scores) ** 2, axis=0)
+            # One strong component can show a fault that the others do not.
+            seen = np.max(shrinkage * information, axis=0)
+            profile = np.maximum((freedom * prior + squares) / (freedom + seen), prior)
+        return replace(self, axes=Axes.of(model, self.smooth, self.rough, profile))
+
+    def at_least_typical(self) -> Self:
+        """A source must stand out from the error that any laboratory has, seen or not."""
+        smooth, rough = constants.SMOOTH_ERROR[0], _typical_rough(self.axes.model)
+        return replace(self, smooth=max(self.smooth, smooth), rough=max(self.rough, rough))
+
+    @property
+    def is_rough(self) -> bool:
+        return self.rough > _typical_rough(self.axes.model)
+
+
+def with_leakage(powers: Floats) -> Floats:
+    """Part of a map's error changes in time, and so spills into the other components."""
+    return np.maximum(powers, (constants.LEAKAGE**2 + 1e-12) * powers.max())
+
+
+def _binned(values: Floats, mean: bool = False) -> np.ndarray:
+    """Pool neighbouring axes, whose variances are alike; the last and largest stay apart."""
+    count = values.shape[-1]
+    starts = count - np.unique(np.geomspace(1, count, _BINS).round().astype(int))[::-1]
+    sums = np.add.reduceat(values, starts, axis=-1)
+    return (sums / np.diff(np.r_[starts, count]) if mean else sums).astype(np.float32)
+
+
+def _lumpiness(model: Model) -> float:
+    """Real rough error comes in lumps, so it does not average out over the channels."""
+    return float(np.sqrt(max(model.problem.rank / constants.ERROR_LUMPS, 1)))
+
+
+def _roughness(model: Model) -> Floats:
+    return constants.ROUGH_ERROR[0] * np.where(model.fields.meg, 1, constants.ROUGH_EEG)
+
+
+def _typical_rough(model: Model) -> float:
+    return float(_roughness(model).mean())
+
+
+def _prior_profile(model: Model) -> Floats:
+    return (_roughness(model) / _typical_rough(model)) ** 2

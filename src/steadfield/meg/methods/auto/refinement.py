@@ -1,0 +1,121 @@
+"""The last fit: every block at once, under the levels of error that the data show."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from ...._types import Floats
+from . import constants
+from .blocks import Extents
+from .fit import Fit, climbed
+from .gains import likeliest_gain_level
+from .point import Point
+from .state import Maps
+
+_ROUNDS = 3
+_SETTLED = 0.003  # deviance
+_ANCHORINGS = 2
+_ANCHOR_REACH = 0.002  # metres
+
+
+def refined(fit: Fit) -> Fit:
+    if not fit.state.dipoles:
+        return fit
+    fit = _gains_or_rough(fit)
+    for _ in range(_ROUNDS):
+        fit = climbed(_with_likeliest_levels(fit), 2)
+    fit = _with_extents(climbed(fit, 6, _SETTLED))
+    return fit if fit.model.problem.bem is None else _made_exact(fit)
+
+
+def _plain(fit: Fit) -> Fit:
+    """Levels are the errors' true sizes, so they are learned with no allowance for lumps."""
+    return fit.under(replace(fit.misfit, lumpy=False))
+
+
+def _gains_or_rough(fit: Fit) -> Fit:
+    """Start from wrong MEG gains if the rough misfit follows the field as theirs would."""
+    misfit, stated = fit.misfit.learned(*fit.residual_at_mode()), fit.state.gain_level
+    rough = Fit(Point(fit.point.maps, misfit), fine=True)
+    if stated == 0 or not fit.model.fields.meg.any():
+        return rough
+    plain = _plain(rough.under(replace(misfit, rough=misfit.rough / 8)))
+    part = np.arange(len(plain.slopes))[plain.slices["gains"]][fit.model.fields.meg]
+    variances, axes = np.linalg.eigh(plain.covariance[np.ix_(part, part)])
+    pull = plain.covariance[part] @ plain.descent @ axes / variances
+    level = likeliest_gain_level((1 / variances - 1).clip(0) / stated**2, pull / stated, stated)
+    if level == stated:
+        return rough
+    state = replace(fit.state, gain_level=level)
+    gains = Fit(Point(Maps(fit.model, state), replace(plain.misfit, lumpy=True)), fine=True)
+    return max(rough, gains, key=lambda start: _plain(start).log_evidence())
+
+
+def _with_likeliest_levels(fit: Fit) -> Fit:
+    """MacKay's rule: a variance is a sum of squares over the degrees of freedom behind it."""
+    state, plain, meg = fit.state, _plain(fit), fit.model.fields.meg
+    if "gains" in plain.slices:
+        values, seen = plain.at_mode("gains")
+        level = state.gain_level * np.sqrt(values**2 @ meg / max(seen @ meg, 1e-9))
+        level = max(fit.model.problem.error.gain, min(level, constants.MOST_GAIN))
+        state = replace(state, gain_level=level)
+    if "pose" in plain.slices:
+        (values, seen), trust = plain.at_mode("pose"), constants.POSE_TRUST
+        level = np.sqrt((state.pose_level**2 * values @ values + trust) / (seen.sum() + trust))
+        state = replace(state, pose_level=float(np.clip(level, 1, constants.MOST_POSE)))
+    misfit = fit.misfit.learned(*plain.residual_at_mode())
+    if misfit.is_rough:
+        misfit = misfit.reprofiled(fit.point.residual)
+    point = Point(Maps(fit.model, state), misfit)
+    return Fit(Point(point.maps, misfit.along(point.denoised_courses())), fine=True)
+
+
+def exact_pose_step(fit: Fit) -> Floats:
+    """Return the step towards an exact pose, times the posterior probability of one.
+
+    The data say little about the pose, so much of its estimate is noise, which moves every source.
+    """
+    if "pose" not in fit.slices:
+        return np.zeros(len(fit.slopes))
+    part, pose = fit.slices["pose"], fit.state.pose / fit.state.pose_level
+    covariance = fit.covariance[part, part]
+    pull = np.linalg.solve(covariance, pose)
+    # The Savage-Dickey ratio: the posterior's density at an exact pose over the prior's.
+    log_ratio = -(pose @ pull + np.linalg.slogdet(covariance)[1]) / 2
+    return -expit(log_ratio + np.log(constants.EXACT_POSE_ODDS)) * fit.covariance[:, part] @ pull
+
+
+def _with_extents(fit: Fit) -> Fit:
+    """Give a radius to each dipole whose evidence is higher as a patch."""
+    if not fit.model.movable:
+        return fit
+    tiny = 1e-6 * constants.EXTENT**2
+    dipoles = tuple(replace(dipole, spread=tiny) for dipole in fit.state.dipoles)
+    trial = Fit(Point(Maps(fit.model, replace(fit.state, dipoles=dipoles)), fit.misfit), fine=True)
+    part = trial.slices[Extents.name]
+    means, variances = (trial.covariance @ trial.descent)[part], np.diag(trial.covariance)[part]
+    # The Savage-Dickey ratio: the prior's density at a point over the posterior's.
+    log_odds = (means.clip(0) ** 2 / variances + np.log(variances)) / 2 + constants.EXTENT_ODDS
+    if log_odds.max() < 0:
+        return fit
+    pairs = zip(dipoles, fit.state.dipoles, log_odds, strict=True)
+    dipoles = tuple(patch if odds > 0 else point for patch, point, odds in pairs)
+    fit = Fit(Point(Maps(fit.model, replace(fit.state, dipoles=dipoles)), fit.misfit), fine=True)
+    return climbed(_with_likeliest_levels(climbed(fit)))
+
+
+def _made_exact(fit: Fit) -> Fit:
+    """Refit with the conductor's own fields, again if that moves a source far."""
+    model = fit.model
+    for _ in range(_ANCHORINGS):
+        start = fit.state
+        interpolants = [model.fields.interpolant(position) for position in start.positions]
+        pose = model.pose_root @ start.pose
+        exact = model.fields.anchored(interpolants, start.positions, pose, model.problem.bem)
+        pairs = zip(start.dipoles, exact, strict=True)
+        state = replace(start, dipoles=tuple(replace(d, interpolant=each) for d, each in pairs))
+        fit = climbed(Fit(Point(Maps(model, state), fit.misfit), fine=True))
+        if np.abs(fit.state.positions - start.positions).max() < _ANCHOR_REACH:
+            break
+    return fit
