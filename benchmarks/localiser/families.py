@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from . import backgrounds, real
+from . import backgrounds, real, simulated
 from .cortex import cortex
 
 AVERAGE = ("average",)
@@ -56,4 +56,15 @@ FAMILIES = {
     "background, MEG": Family("nothing", partial(_background, kind="meg"), 40, EVERY),
     "background, EEG 59": Family("nothing", partial(_background, kind="eeg"), 40, EVERY),
     "background, EEG 30": Family("nothing", partial(_background, kind="attention"), 40, EVERY),
+}
+
+# Only the ablations use these.
+_STATED = ("average, covariance",)
+EXTRA = {
+    name: Family("known", partial(simulated.cell, name=name), 12, _STATED)
+    for name in ("gain", "gain and pose", "ctf275", "sphere for a BEM")
+} | {
+    "turning": Family("known", simulated.turning, 6, _STATED),
+    "broad patch": Family("known", simulated.broad_patch, 6, _STATED),
+    "shuffled channels": Family("nothing", real.shuffled, 6, AVERAGE),
 }

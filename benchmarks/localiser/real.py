@@ -143,3 +143,12 @@ def artefact(seed):
     lead = 0.06 if kind == "heart" else 0.2
     events[:, 0] -= round(lead * raw.info["sfreq"])
     return Case(mne.Epochs(raw, events, tmin=-0.2, tmax=2 * lead, preload=True), *head)
+
+
+def shuffled(seed):
+    """A real response whose channels are in another order than their names."""
+    case = [burst, somatosensory, stimulation][seed % 3](1)
+    evoked = case.evoked.copy()
+    rows = mne.pick_types(evoked.info, meg=True, eeg=True, ref_meg=False)
+    evoked.data[rows] = evoked.data[np.random.default_rng(seed).permutation(rows)]
+    return Case(evoked, case.forward, case.bem, window=case.window)

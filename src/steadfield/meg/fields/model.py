@@ -76,8 +76,12 @@ class FieldModel:
         # An electrode is blind to moments across the plane of itself, the source and the centre.
         leads = fields.mT @ self.space.orientations[sample]
         sources = self.space.positions[sample, None]
-        terms = np.cross(self.sensors - sources, leads).reshape(-1, 3)
-        target = -np.sum(leads * np.cross(self.sensors, sources), axis=2).ravel()
+        terms = np.cross(self.sensors - sources, leads)
+        target = -np.sum(leads * np.cross(self.sensors, sources), axis=2)
+        # A reference electrode adds a term that is linear in the electrodes' positions.
+        linear = np.linalg.qr(np.c_[self.sensors, np.ones(len(self.sensors))]).Q
+        terms = (terms - linear @ (linear.T @ terms)).reshape(-1, 3)
+        target = (target - target @ linear @ linear.T).ravel()
         residual = target - terms @ np.linalg.lstsq(terms, target)[0]
         return bool(linalg.norm(residual) < _SPHERICAL * _HEAD_RADIUS * linalg.norm(terms))
 

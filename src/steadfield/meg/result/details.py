@@ -12,6 +12,7 @@ class Selection:
     log_evidence: Floats  # of 0, 1, 2, ... sources against none: their log odds, summed
     components: int  # temporal components that stood for the window's samples
     reason: str
+    gave_up: bool = False  # on something well above the noise, that no dipole fits
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Whether a fit accounts for the response and, if not, the likely cause."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,15 +17,16 @@ _SMOOTH_SHARE = 0.6  # of a map's power, that the smoothest third of brain field
 def unexplained_cause(result: "Result") -> str | None:
     """Return why a clear response is not accounted for by sources, or None if it is."""
     response, count = result.response, len(result.positions)
+    gave_up = result.selection is not None and result.selection.gave_up
     # The maps of a shrinking or normalising method are not meant to fit.
-    if not response.clear or (count and result.selection is None):
+    if not (response.clear or gave_up) or (count and result.selection is None):
         return None
     peak = f"{1000 * result.times[response.peak]:.4g} ms"
-    opening = f"There is a clear response at {peak}, {response.size:.1f} times the noise, but "
-    if response.is_left(result.peak_goodness_of_fit) or not (count or result.artefacts):
-        explained = f"the fit explains only {result.peak_goodness_of_fit:.0%} of it. "
-        return opening + explained + _likely_cause(result)
-    if not count:
+    opening = f"There is a response at {peak}, {response.size:.1f} times the noise, but "
+    share = result.peak_goodness_of_fit
+    if replace(response, clear=True).is_left(share) or not (count or result.artefacts):
+        return f"{opening}the fit explains only {share:.0%} of it. {_likely_cause(result)}"
+    if response.clear and not count:
         places = " and ".join(dict.fromkeys(each.region for each in result.artefacts))
         return opening + f"it comes from outside the brain ({places}). Remove it, and try again."
     return None
@@ -33,7 +35,7 @@ def unexplained_cause(result: "Result") -> str | None:
 def _likely_cause(result: "Result") -> str:
     problem, response = result.problem, result.response
     if result.selection is None:
-        return "This method may have shrunk it away; try a lower penalty, or auto."
+        return "It may come from outside the brain or not fit this head model; auto can tell."
     residual = result.residual.data[:, response.peak] / response.units
     worst = np.argsort(-(residual**2))[:_FEW_CHANNELS]
     if residual[worst] @ residual[worst] > 0.7 * residual @ residual:

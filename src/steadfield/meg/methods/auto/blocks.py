@@ -185,11 +185,14 @@ class Orientations(Block):
         for dipole, fields in zip(self.state.dipoles, self.maps.fields, strict=True):
             fields = fields / self.model.units
             powers, directions = np.linalg.eigh(fields @ fields.T)
-            silent = directions[:, powers < constants.SILENT**2 * powers[-1]]
+            # A moment along a faint direction must be large, and the more so the closer it lies.
+            faintness = max(1 - np.sqrt(max(powers[0], 0) / max(powers[-1], 1e-300)) / constants.FAINT, 0)
+            visible = 1 - np.max((dipole.axes @ directions[:, 0]) ** 2)
+            precision = faintness / max(visible, 0.02) / constants.SILENT_SHARE**2
             location = dipole.interpolant.location
             frame, scale = space.orientations[location], space.orientation_scale[location]
             loose = frame.T * (scale.clip(0.01) ** -2 - 1) @ frame
-            priors.append(silent @ silent.T / constants.SILENT_SHARE**2 + loose)
+            priors.append(precision * np.outer(directions[:, 0], directions[:, 0]) + loose)
         return priors
 
     @cached_property

@@ -10,10 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ...._types import Floats
+from ...._types import Bools, Floats
 from ...problem.spectrum import cosine_transform, dipolar_probes, smoothed
 from . import constants
 from .blocks import SHARED
+from .courses import sensor_maps
 from .fit import Fit
 from .misfit import with_leakage
 from .model import Model
@@ -39,7 +40,11 @@ class Detector:
         if not len(owners):
             return np.empty(0)
         judge = self._judge(fit)
-        surprises = np.array([judge(j, constants.NOISE_FREEDOM) for j in range(len(owners))])
+        # Transients fade as trials are averaged, but only a covariance tames the lumps.
+        problem = self.model.problem
+        trust = problem.measured.nave * (1 if problem.stated_noise else 0.6)
+        freedom = float(np.clip(trust, *constants.NOISE_FREEDOM))
+        surprises = np.array([judge(j, freedom) for j in range(len(owners))])
         log_odds = surprises - constants.TURN_LOOKS + np.log(constants.FALSE_ADDITION)
         for owner in np.unique(owners):
             main = np.where(owners == owner, surprises, -np.inf).argmax()
@@ -50,7 +55,7 @@ class Detector:
         log_odds[:brain] -= rarity
         # The first source decides that there is a response at all, so it has more to prove.
         first = int(log_odds[:brain].argmax())
-        alone = judge(first, constants.LUMP_FREEDOM) - rarity[first]
+        alone = judge(first, freedom * constants.FIRST_FREEDOM) - rarity[first]
         alone -= self.model.looks - np.log(constants.FALSE_ALARM)
         if alone < 0:
             log_odds[:brain] = np.minimum(log_odds[:brain], alone - 0.01)
@@ -67,7 +72,7 @@ class Detector:
         else:
             # The search favours a filter whose noise is low by chance, so lean on the others'.
             own, groups = smoothed(np.mean(noises**2, axis=1)), noises.shape[1]
-            pooled = 1 + (own - 1) * groups / (groups + constants.NOISE_FREEDOM)
+            pooled = 1 + (own - 1) * groups / (groups + constants.POOLED_TRIALS)
             variances = np.maximum(own, pooled)
         denoised = point.denoised_courses() / point.spreads[:, None]
         energies = np.sum(denoised**2, axis=1)
@@ -173,3 +178,17 @@ def _share_without_own_error(fit: Fit, column: int) -> Floats:
     squares = np.einsum("ck,ckr->cr", point.amplitude_cov[:, column], point.weighted) ** 2
     noise, whole = squares.sum(axis=1), np.sum(squares / misfit.weights, axis=1)
     return (noise + theirs * (whole - noise)).clip(1e-300) / whole.clip(1e-300)
+
+
+def misfitting_maps(fit: Fit) -> Bools:
+    """The maps on whose time course most of the data, and far more than noise, is left over.
+
+    They are a dipole's best try at something that no dipole makes.
+    """
+    model, point = fit.model, fit.point
+    courses = point.denoised_courses()
+    courses = courses / np.linalg.norm(courses, axis=1, keepdims=True).clip(1e-300)
+    fitted = model.problem.projector @ sensor_maps(point).T / model.units[:, None] @ point.courses
+    whole, left = (np.sum((maps @ courses.T) ** 2, axis=0) for maps in (model.maps, model.maps - fitted))
+    noise = np.median(np.sum(model.maps**2, axis=0))
+    return left > np.maximum(constants.MISFIT_SHARE * whole, constants.MISFIT_NOISE * noise)

@@ -62,6 +62,7 @@ class Misfit:
     rough: float
     courses: Floats  # (components, bins)
     powers: Floats  # (components,), for each channel, in the model's units
+    least_rough: float = 0.0  # what is known of it from elsewhere
     lumpy: bool = True  # False takes the rough error's channels as independent
 
     @classmethod
@@ -114,7 +115,7 @@ class Misfit:
         ]
         deviance = np.min(deviances, axis=0).sum(axis=-1) + smooth_cost[:, None] + rough_cost
         first, second = np.unravel_index(deviance.argmin(), deviance.shape)
-        return replace(self, smooth=float(smooth[first]), rough=float(rough[second]))
+        return replace(self, smooth=float(smooth[first]), rough=max(rough[second], self.least_rough))
 
     def reprofiled(self, residual: Floats) -> Self:
         """Widen the rough error of each channel that lies far out, as Student's t would."""

@@ -20,10 +20,9 @@ class Point:
         self.maps, self.misfit, self.state, self.model = maps, misfit, maps.state, maps.model
         self.columns = maps.columns @ misfit.axes.whitener.T
         self.weighted = self.columns * misfit.weights[:, None]
-        self._solve(constants.LOOSE_PRIOR * self._sizes() if sizes is None else sizes)
-        # Large neighbours that cancel are not believed: then the prior is the data's own size.
-        if sizes is None and self.sizes @ np.sum(self.amplitudes**2, axis=0) > self._most_power():
-            self._solve(self._sizes())
+        self._solve(self._sizes() if sizes is None else sizes)
+        if sizes is None and (cancellation := self._cancellation()) > 1.2:
+            self._solve(self.sizes * min(cancellation, constants.MOST_CANCELLATION) ** 2)
 
     def _solve(self, sizes: Floats) -> None:
         misfit, self.sizes = self.misfit, sizes
@@ -34,10 +33,6 @@ class Point:
         self.residual = misfit.data - self.amplitudes @ self.columns
         self.deviance = np.sum(misfit.weights * self.residual**2)
         self.deviance += np.sum(precisions * self.amplitudes**2)
-
-    def _most_power(self) -> float:
-        power = len(self.model.units) * float(self.misfit.powers.sum())
-        return constants.LOOSE_PRIOR * constants.CANCELLATION * power
 
     @cached_property
     def filters(self) -> Floats:
@@ -72,7 +67,14 @@ class Point:
         courses = [spread * denoised(course / spread) for course, spread in pairs]
         return np.array(courses).reshape(self.courses.shape)
 
+    def _cancellation(self) -> float:
+        """The maps' own powers over the data's; well above one, they must be cancelling."""
+        power = len(self.model.units) * self.misfit.powers.max()
+        return float(np.max(self.amplitudes**2 @ self.sizes) / power)
+
     def _sizes(self) -> Floats:
+        """No map may much exceed the data, or large neighbours that cancel would be believed."""
         squares = np.sum((self.maps.columns / self.model.units) ** 2, axis=1)
         squares[: len(self.maps.brain)] += (constants.DEEPEST * self.model.usual_field) ** 2
-        return squares
+        # A lone map has nothing to cancel, and the prior would only draw it outwards.
+        return squares * (constants.LONE_PRIOR if len(squares) == 1 else 1)

@@ -27,12 +27,17 @@ def position_covariances(fit: Fit, search: Search) -> Floats:
     covariances = constants.ROAM**2 * whole[np.arange(count), :, np.arange(count)]
     if not fit.model.movable:
         covariances = np.array([_on_the_grid(fit, j, each) for j, each in enumerate(covariances)])
-    # A patch of folded cortex is not quite a dipole at its centre.
-    offset = constants.OFFSET_PER_ERROR * fit.misfit.smooth
-    floor = (offset * (constants.SPHERE_OFFSET if fit.model.fields.is_sphere else 1)) ** 2 * np.eye(
-        3
-    )
+    floor = _offset(fit) ** 2 * np.eye(3)
     return constants.TAILS**2 * covariances + floor + _doubt(search)
+
+
+def _offset(fit: Fit) -> float:
+    """The spread, in metres, of what a wrong head or a folded patch does that a shift would too."""
+    fields, smooth = fit.model.fields, fit.misfit.smooth
+    if not fields.meg.any():  # electrodes are too few to show that the head model is better
+        smooth = max(smooth, constants.SMOOTH_ERROR[1])
+    sphere = constants.SPHERE_OFFSET if fields.is_sphere else 1
+    return constants.OFFSET_PER_ERROR * smooth * sphere
 
 
 def _on_the_grid(fit: Fit, index: int, covariance: Floats) -> Floats:

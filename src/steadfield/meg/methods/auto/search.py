@@ -7,7 +7,7 @@ import numpy as np
 from ...._types import Floats
 from . import constants, moves
 from .courses import fitted_field
-from .detection import Detector
+from .detection import Detector, misfitting_maps
 from .fit import Fit, climbed, fitted
 from .misfit import Misfit
 from .model import Model
@@ -30,6 +30,7 @@ class Search:
         self.log_odds: Floats = np.empty(0)  # that each of its maps is real
         self.next_best: float | None = None  # the log odds of the best map left out
         self.rejected: Fit | None = None  # with that map, if it was fitted
+        self.gave_up = False  # on something well above the noise, that no dipole fits
 
     def run(self) -> None:
         self._grow()
@@ -38,6 +39,7 @@ class Search:
             self._accept(fitted(self.model, swapped.state, swapped.misfit))
             self._prune()
         self._explain_the_peak()
+        self._drop_misfits()
         while self.exactly and len(self.fit.state.dipoles) < self.most:
             self._accept(moves.grown(self.fit, self.scanner.scan(self.fit), dipole_only=True))
             self.next_best = self.rejected = None
@@ -69,6 +71,15 @@ class Search:
             return
         fit = self.fit
         explained = response.explained(measured, field := fitted_field(fit.point))
+        if len(fit.state.owners) and response.is_left(explained, constants.EXPLAINED):
+            # A wrong map's amplitude is attenuated as far as its fine detail is believed.
+            rough = min(np.sqrt(1 - explained) / 2, constants.ROUGH_ERROR[1])
+            misfit = replace(fit.misfit, rough=max(rough, fit.misfit.rough), least_rough=rough)
+            coarse = fitted(self.model, fit.state, misfit)
+            after = response.explained(measured, coarse_field := fitted_field(coarse.point))
+            if 1 - after < (1 - constants.WORTHWHILE) * (1 - explained):
+                self.fit = fit = coarse
+                explained, field = after, coarse_field
         while response.is_left(explained, constants.EXPLAINED) and self._has_room(fit):
             rest = (measured - field) / response.units[:, None]
             course = self.model.spectrum.whiten(rest[:, response.peak] @ rest)
@@ -81,6 +92,13 @@ class Search:
             if not response.is_left(explained):
                 self.fit, self.log_odds = fit, np.maximum(self.detector.log_odds(fit), 0)
                 self.next_best = self.rejected = None
+
+    def _drop_misfits(self) -> None:
+        while len(self.log_odds) and (misfits := misfitting_maps(self.fit)).any():
+            state = self.fit.state.without_map(column := int(misfits.argmax()))
+            self.fit = fitted(self.model, state, self.fit.misfit)
+            self.log_odds = np.delete(self.log_odds, column)
+            self.gave_up, self.next_best, self.rejected = True, None, None
 
     def _has_room(self, fit: Fit) -> bool:
         most_maps = min(2 * self.most + 2, max(self.model.problem.rank // 3, 1))

@@ -66,7 +66,9 @@ def _on_the_surface(positions: Floats, space: SourceSpace) -> Floats:
 def _selection(log_odds: Floats, search: Search) -> Selection:
     steps, count = np.sort(log_odds)[::-1], len(log_odds)
     reason = "No source stands out from the noise."
-    if count == 1:
+    if search.gave_up and not count:
+        reason = "No dipole fits the response."
+    elif count == 1:
         reason = f"One source stands out from the noise, with log odds of {steps[0]:.1f}."
     elif count:
         reason = f"Of {count} sources, the least certain has log odds of {steps[-1]:.1f}."
@@ -74,7 +76,7 @@ def _selection(log_odds: Floats, search: Search) -> Selection:
         steps = np.append(steps, search.next_best)
         reason += f" The best candidate left out has log odds of {search.next_best:.1f}."
     reason += " Log odds of 3 are 20 to 1."
-    return Selection(np.cumsum(np.r_[0, steps]), len(search.fit.misfit.courses), reason)
+    return Selection(np.cumsum(np.r_[0, steps]), len(search.fit.misfit.courses), reason, search.gave_up)
 
 
 def _calibration(fit: Fit, state: State) -> Calibration:
