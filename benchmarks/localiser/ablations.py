@@ -6,7 +6,7 @@ from unittest import mock
 
 import numpy as np
 
-from steadfield.meg.methods.auto import blocks, detection, waveforms
+from steadfield.meg.methods.auto import blocks, waveforms
 from steadfield.meg.problem import covariance, spectrum
 
 COVARIANCE, AVERAGE, TRIALS = "average, covariance", "average", "trials"
@@ -59,10 +59,6 @@ def _whole_band(spectrum):
     return waveforms.Waveforms(none, np.array([none.shape[2]]), np.zeros(1))
 
 
-def _alone(self, course, spreads, stronger, *rest, original=detection.Detector._surprise):
-    return original(self, course, spreads, stronger[:0], *rest)
-
-
 def _nothing(*_):
     return None
 
@@ -86,7 +82,7 @@ ABLATIONS = {
         constant(NOISE_FREEDOM=(1e6, 1e6)), "background, EEG 30", COVARIANCE
     ),
     "noise in the residual": Ablation(
-        {f"{DETECTOR}._residual_variances": lambda *_: 1.0}, "background, EEG 30", AVERAGE
+        {f"{DETECTOR}._residual_variances": lambda *_: 1.0}, "background, no baseline", COVARIANCE
     ),
     "each source's own baseline": Ablation(
         {f"{DETECTOR}._baseline_excess": lambda _, filters: np.ones((len(filters), 1))},
@@ -96,13 +92,10 @@ ABLATIONS = {
     "smooth time courses": Ablation(
         {f"{AUTO}.model.Waveforms.on": _whole_band}, "cortex, weak", TRIALS
     ),
-    "sources in step": Ablation({f"{DETECTOR}._surprise": _alone}, "cortex, weak", COVARIANCE),
     "turning moments": Ablation({f"{AUTO}.moves.best_turn": _nothing}, "turning", COVARIANCE),
     "extents": Ablation(constant(EXTENT_ODDS=-np.inf), "broad patch", COVARIANCE),
     "artefacts": Ablation({f"{AUTO}.moves.best_artefact": _nothing}, "cortex, blinks", COVARIANCE),
-    "smooth error": Ablation(
-        constant(SMOOTH_ERROR=(1e-3, 1.1e-3)), "sphere for a BEM", COVARIANCE
-    ),
+    "smooth error": Ablation(constant(SMOOTH_ERROR=(1e-3, 1.1e-3)), "sphere for a BEM", COVARIANCE),
     "rough error": Ablation(constant(ROUGH_ERROR=(2e-4, 1.1e-3)), "stimulation, half", AVERAGE),
     "its lumps": Ablation(constant(ERROR_LUMPS=1e3), "stimulation, half", AVERAGE),
     "its leakage in time": Ablation(constant(LEAKAGE=0.0), "stimulation, half", AVERAGE),
@@ -114,20 +107,16 @@ ABLATIONS = {
         "gain and pose",
         COVARIANCE,
     ),
-    "gains read from the noise": Ablation(
-        {f"{AUTO}.model.gains_from_noise": lambda problem: np.zeros(len(problem.kinds))},
-        "ctf275",
-        COVARIANCE,
-    ),
     "a displaced conductor": Ablation(without_block("head model"), "sphere for a BEM", COVARIANCE),
     "cap and skull": Ablation(without_block("cap"), "wrong EEG head, BEM", TRIALS, "coverage"),
     "large moments are rare": Ablation(
         constant(MOMENT_TAIL=0.0, DEEPEST=0.0), "right auditory", COVARIANCE
     ),
-    "faint directions": Ablation(constant(SILENT_SHARE=1e3), "right auditory", COVARIANCE),
+    "faint directions": Ablation(
+        constant(SILENT_SHARE=1e3), "right auditory", COVARIANCE, "largest_moment"
+    ),
     "no cancelling neighbours": Ablation(constant(MOST_CANCELLATION=1.0), "somatosensory", AVERAGE),
     "looking ahead": Ablation(constant(LOOK_AHEAD=0), "right auditory", COVARIANCE),
-    "swaps": Ablation({f"{AUTO}.moves.swapped": lambda fit, *_: fit}, "cortex, jaw", COVARIANCE),
     "explaining a clear peak": Ablation(
         {f"{AUTO}.search.Search._explain_the_peak": _nothing}, "attention", COVARIANCE
     ),
@@ -138,6 +127,6 @@ ABLATIONS = {
         constant(OFFSET_PER_ERROR=0.0), "wrong EEG head, sphere", TRIALS, "coverage"
     ),
     "doubt about other sources": Ablation(
-        {f"{AUTO}.regions._doubt": lambda _: 0.0}, "cortex, weak", TRIALS, "coverage"
+        {f"{AUTO}.regions._doubt": lambda _: 0.0}, "attention", COVARIANCE, "region_size"
     ),
 }

@@ -38,6 +38,12 @@ def background(seed, kind):
     return Case(as_epochs(trials, raw.info, times[0]), *head, window=window)
 
 
+def cropped(seed):
+    """An average from which the baseline was cut, with the baseline's covariance."""
+    case = background(seed, "attention")
+    return Case(case.evoked.crop(0), case.forward, case.bem, case.covariance)
+
+
 def _places(forward, count, rng):
     """Off the grid, in the upper half of the brain's outer 35 mm, 40 mm or more apart."""
     grid = forward["source_rr"]

@@ -62,9 +62,10 @@ FAMILIES = {
 _STATED = ("average, covariance",)
 EXTRA = {
     name: Family("known", partial(simulated.cell, name=name), 12, _STATED)
-    for name in ("gain", "gain and pose", "ctf275", "sphere for a BEM")
+    for name in ("gain", "gain and pose", "sphere for a BEM")
 } | {
     "turning": Family("known", simulated.turning, 6, _STATED),
     "broad patch": Family("known", simulated.broad_patch, 6, _STATED),
+    "background, no baseline": Family("nothing", backgrounds.cropped, 40, _STATED),
     "shuffled channels": Family("nothing", real.shuffled, 6, AVERAGE),
 }

@@ -19,6 +19,7 @@ class Score:
     region_mm: tuple = ()
     probabilities: tuple = ()
     explained: float = np.nan
+    nam: float = np.nan  # the largest moment
     outcome: str = ""
 
 
@@ -30,20 +31,20 @@ def score_positions(positions, truth, **details):
 
 def score_result(result, truth):
     """A source counts towards coverage if it and a true one are each other's nearest."""
-    covered, sizes = [], []
+    covered = []
     gaps = np.linalg.norm(truth[:, None] - result.positions, axis=2)
     for row, found in enumerate(gaps.argmin(axis=1) if gaps.size else ()):
         if gaps[:, found].argmin() == row and np.isfinite(result.position_cov).all():
             miss = result.positions[found] - truth[row]
             covered.append(miss @ np.linalg.solve(result.position_cov[found], miss) < CHI2_95)
-            sizes.append(1000 * result.region_axes[found, 0])
     return score_positions(
         result.positions,
         truth,
         covered=tuple(covered),
-        region_mm=tuple(sizes),
+        region_mm=tuple(1000 * result.region_axes[:, 0]),
         probabilities=tuple(result.probabilities),
         explained=result.peak_goodness_of_fit,
+        nam=1e9 * result.peak_amplitudes.max(initial=0),
         outcome=result.outcome,
     )
 
@@ -92,3 +93,11 @@ def coverage(scores):
     if not len(covered):
         return ""
     return f"{covered.mean():.0%} of {len(covered)} / {np.median(pooled(scores, 'region_mm')):.0f}"
+
+
+def region_size(scores):
+    return f"{np.mean(pooled(scores, 'region_mm')):.1f} mm"
+
+
+def largest_moment(scores):
+    return f"{max(score.nam for score in scores):.0f} nAm"

@@ -28,7 +28,9 @@ def turning(seed):
     across = np.cross(source.moment, source.position - [0, 0.01, 0.045])
     across *= 4e-8 / np.linalg.norm(across)
     second = replace(source, moment=across, time_course=np.roll(source.time_course, 25))
-    return _as_case(maker.run([source, second], error=ForwardError(), seed=seed), source.position[None])
+    return _as_case(
+        maker.run([source, second], error=ForwardError(), seed=seed), source.position[None]
+    )
 
 
 def broad_patch(seed):

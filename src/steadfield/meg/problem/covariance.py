@@ -38,13 +38,12 @@ def recalibration(
         stated[rows] *= np.median(observed[rows] / stated[rows])
 
     correction = np.eye(len(whitener)) / np.sqrt(np.trace(second_moment) / len(whitener))
-    reshaped = False
-    for target in (np.diag(np.sqrt(stated)), diffuse):
-        if target is not None:
-            fields = correction @ whitener @ target
-            step = _loading(correction @ second_moment @ correction.T, fields @ fields.T)
-            if step is not None:
-                correction, reshaped = step @ correction, True
+    loading = _loaded(
+        correction @ whitener, correction @ second_moment @ correction.T, stated, diffuse
+    )
+    if reshaped := loading is not None:
+        correction = loading @ correction
+        correction /= np.sqrt(np.sum(correction @ second_moment * correction) / len(whitener))
     samples = correction @ samples
     shrinkage = _shrinkage(samples, len(segments))
     if shrinkage is not None:
@@ -53,11 +52,12 @@ def recalibration(
     return Recalibration(correction, reshaped, held_out)
 
 
-def overfit_remedy(whitener: Floats, window: Floats) -> Floats | None:
+def overfit_remedy(whitener: Floats, window: Floats, diffuse: Floats | None) -> Floats | None:
     """Return a correction for a covariance from too few samples, or None if it needs none.
 
     The baseline may be among those samples, and then looks white. The whitened ``window`` is not,
-    and without its leading components it is noise.
+    and without its leading components it is noise. ``diffuse`` fields are for when there is no
+    baseline to try them on.
     """
     skipped = min(_SIGNAL_COMPONENTS, window.shape[1] // 3)
     if skipped < 2:
@@ -67,10 +67,26 @@ def overfit_remedy(whitener: Floats, window: Floats) -> Floats | None:
         return None
     values[:skipped] = values[skipped : skipped + 1]
     variances = np.sum(colourer(whitener) ** 2, axis=1)
-    return _loading(vectors * values @ vectors.T, whitener * variances @ whitener.T, scaled=False)
+    return _loaded(whitener, vectors * values @ vectors.T, variances, diffuse)
 
 
-def _loading(second_moment: Floats, target: Floats, scaled: bool = True) -> Floats | None:
+def _loaded(
+    whitener: Floats, second_moment: Floats, variances: Floats, diffuse: Floats | None
+) -> Floats | None:
+    """The correction that adds sensor noise, then diffuse fields, as far as either is likelier."""
+    correction = None
+    for fields in (whitener * np.sqrt(variances), None if diffuse is None else whitener @ diffuse):
+        if fields is None:
+            continue
+        if correction is not None:
+            fields = correction @ fields
+            second_moment = correction @ second_moment @ correction.T
+        if (step := _loading(second_moment, fields @ fields.T)) is not None:
+            correction = step if correction is None else step @ correction
+    return correction
+
+
+def _loading(second_moment: Floats, target: Floats) -> Floats | None:
     """The whitener of the likeliest mixture of the identity and ``target``, if that is better."""
     values, vectors = descending_eigh(target)
     power = np.sum(vectors * (second_moment @ vectors), axis=0)
@@ -80,9 +96,7 @@ def _loading(second_moment: Floats, target: Floats, scaled: bool = True) -> Floa
     best = deviance.argmin()
     if deviance[best] > deviance[0] - _WORTHWHILE:
         return None
-    return (
-        vectors / np.sqrt(variances[best] * (levels[best] if scaled else 1 / (1 - _SHARES[best])))
-    ).T
+    return (vectors * np.sqrt((1 - _SHARES[best]) / variances[best])).T
 
 
 def _shrinkage(samples: Floats, segments: int) -> tuple[Floats, Floats] | None:

@@ -51,6 +51,8 @@ class Problem:
         The recording's, with all its channels.
     notes : tuple of str
         What was done to the input, for the user.
+    trusted_cov, overfitted_cov : bool
+        A covariance was given, and its pattern needed no mending; or it had too few samples.
     window : slice
         The window's samples in the recording.
     deviations : ndarray (groups, channels, samples) or None
@@ -73,7 +75,8 @@ class Problem:
     info: mne.Info
     notes: tuple[str, ...]
     calibrated: bool = False
-    stated_noise: bool = False
+    trusted_cov: bool = False
+    overfitted_cov: bool = False
     window: slice = field(default_factory=lambda: slice(None))
     deviations: Floats | None = None
     held_out: Floats | None = None
@@ -144,7 +147,7 @@ class Problem:
             measured, lead_field, whitener, ssp, baseline, sources, forward, evoked.info, (*notes,)
         )
         problem = replace(
-            problem, window=window, deviations=deviations, stated_noise=stated is not None
+            problem, window=window, deviations=deviations, trusted_cov=stated is not None
         )
         return problem if noise_cov else replace(problem.recalibrated(), notes=problem.notes)
 
@@ -210,19 +213,21 @@ class Problem:
         samples = self.baseline[None] if self.deviations is None else self.deviations
         if self.calibrated:
             return self
-        if self.deviations is None and self.stated_noise:
-            remedy = overfit_remedy(self.whitener, self.data)
+        diffuse = self.typical_fields if len(self.sources.positions) >= FEWEST_LOCATIONS else None
+        if self.deviations is None and self.trusted_cov:
+            remedy = overfit_remedy(self.whitener, self.data, None if samples.size else diffuse)
             if remedy is not None:
-                note = "The covariance has too few samples behind it, so it was regularised."
+                note = (
+                    "The covariance does not whiten the noise in the window, so it was regularised."
+                )
                 mended = replace(self, whitener=remedy @ self.whitener, notes=(*self.notes, note))
-                return replace(mended, stated_noise=False).recalibrated()
+                return replace(mended, trusted_cov=False, overfitted_cov=True).recalibrated()
         if not samples.size:
             return self
         whitened = self.whitener @ samples
         variance = np.mean(whitened**2)
         if variance <= 1e-12 * np.mean(self.data**2):  # simulated without noise
             return replace(self, deviations=None, calibrated=True)
-        diffuse = self.typical_fields if len(self.sources.positions) >= FEWEST_LOCATIONS else None
         found = recalibration(self.whitener, whitened, self.kinds, diffuse)
         if not found.reshaped and 0.8 < variance < 1.25:
             return replace(self, calibrated=True, held_out=whitened)
@@ -238,6 +243,7 @@ class Problem:
             notes=(*self.notes, note),
             calibrated=True,
             held_out=found.held_out,
+            trusted_cov=self.trusted_cov and not found.reshaped,
         )
 
     def to_evoked(self, values: Floats, comment: str) -> mne.Evoked:

@@ -19,6 +19,7 @@ _MOST_COSINES = 384
 _FEWEST = 4  # samples in which noise can be told from a response
 _DRIFT = 10.0  # pi squared: a random walk's variance over a baseline, per unit of its first cosine
 _PROBES = 100
+_SLOWEST_HZ = 2.5  # that the usual 200 ms of baseline leave in a covariance
 _DOUBT = 2.0  # times the baseline's variance, for its sampling error and a change of state
 _MOST_STRIPPED = 12
 _PROMINENT = 2.0  # times the largest singular value of noise, in power
@@ -60,7 +61,9 @@ class Spectrum:
             edge = _band_edge(np.mean(trials**2, axis=(0, 1)) + floor)
         else:
             variances, edge = _from_window(data, probes, floor)
-            if problem.held_out is not None:
+            if problem.held_out is None:
+                variances = _with_drift(variances, edge, problem.measured.info["sfreq"])
+            else:
                 measured = np.maximum(_from_baseline(probes @ problem.held_out[0], problem), floor)
                 # A response fills a minority of the cosines, and louder noise fills them all.
                 louder = (
@@ -69,7 +72,9 @@ class Spectrum:
                     else 1
                 )
                 measured[edge:] = np.maximum(measured, variances)[edge:]
-                variances, ceiling = max(louder, 1.0) * measured, _DOUBT
+                variances = max(louder, 1.0) * measured
+                # A baseline that an overfitted covariance has seen is no bound on new noise.
+                ceiling = np.inf if problem.overfitted_cov else _DOUBT
         cosines = _strongest(data[:, :edge] ** 2, variances)
         spreads = np.sqrt(variances)
         if trials is not None:
@@ -122,6 +127,18 @@ def _from_baseline(baseline: Floats, problem: Problem) -> Floats:
     drift = _DRIFT * lag * samples * power[0] / length
     variances[0] += drift
     return variances
+
+
+def _with_drift(variances: Floats, edge: int, sfreq: float) -> Floats:
+    """Allow for drift without a baseline, as far as the noise is coloured like the brain's."""
+    hertz = np.maximum(np.arange(len(variances)), 0.35) * sfreq / (2 * len(variances))
+    if edge < 3 * _FEWEST:
+        return variances
+    slope = np.polyfit(np.log(hertz[2:edge]), np.log(variances[2:edge]), 1)[0]
+    slowest = max(_SLOWEST_HZ, hertz[2])
+    level = np.interp(slowest, hertz, variances)
+    drift = level * (slowest / hertz) ** np.clip(-4 * slope, 0, 2)
+    return np.where(hertz < slowest, np.maximum(variances, drift), variances)
 
 
 def _from_window(data: Floats, probes: Floats, floor: float) -> tuple[Floats, int]:

@@ -38,16 +38,16 @@ def best_artefact(point: Point, course: Floats) -> State | None:
     return _best(starts)
 
 
-def is_outside(left: Fit, inside: Fit, outside: Fit, dipole: int = -1, region: int = -1) -> bool:
-    """Judge between a dipole and an artefact, each added to ``left`` at the given index.
+def is_outside(left: Fit, inside: Fit, outside: Fit) -> bool:
+    """Judge between a dipole and an artefact, each the last added to ``left``.
 
     An artefact's map bends more, so it must explain clearly more, unless the dipole is itself
     pressed against the edge of the brain.
     """
     gain = left.cost - inside.cost
-    if outside.state.artefacts[region].region == "eyes":
+    if outside.state.artefacts[-1].region == "eyes":
         return outside.cost < inside.cost + constants.EYES_ODDS
-    if Positions(inside.point).at_edge()[dipole]:
+    if Positions(inside.point).at_edge()[-1]:
         return outside.cost < inside.cost
     return outside.cost < inside.cost - constants.INSIDE_ADVANTAGE * gain - constants.INSIDE_ODDS
 

@@ -146,7 +146,9 @@ class Shifts(DipoleBlock):
 
     @property
     def scale(self) -> float:
-        return constants.SHIFT_PER_ERROR * self.point.misfit.smooth
+        # No head is a sphere, however well one fits; else the pose takes the blame for its centre.
+        least = constants.SMOOTH_ERROR[0] * self.model.fields.is_sphere
+        return constants.SHIFT_PER_ERROR * max(self.point.misfit.smooth, least)
 
     @property
     def field_slopes(self) -> Floats:
@@ -186,7 +188,9 @@ class Orientations(Block):
             fields = fields / self.model.units
             powers, directions = np.linalg.eigh(fields @ fields.T)
             # A moment along a faint direction must be large, and the more so the closer it lies.
-            faintness = max(1 - np.sqrt(max(powers[0], 0) / max(powers[-1], 1e-300)) / constants.FAINT, 0)
+            faintness = max(
+                1 - np.sqrt(max(powers[0], 0) / max(powers[-1], 1e-300)) / constants.FAINT, 0
+            )
             visible = 1 - np.max((dipole.axes @ directions[:, 0]) ** 2)
             precision = faintness / max(visible, 0.02) / constants.SILENT_SHARE**2
             location = dipole.interpolant.location

@@ -21,11 +21,6 @@ def time_courses(point: Point) -> Floats:
     return fft.idct(cosines * spectrum.spreads, norm="ortho")
 
 
-def sensor_maps(point: Point) -> Floats:
-    """Return the maps (maps, channels) as the sensors record them, before any projector."""
-    return point.maps.columns * (1 + point.model.known_gains)
-
-
 def fitted_field(point: Point) -> Floats:
     """Return what the fit puts on the channels (channels, times), projected as the data are."""
-    return point.model.problem.projector @ sensor_maps(point).T @ time_courses(point)
+    return point.model.problem.projector @ point.maps.columns.T @ time_courses(point)

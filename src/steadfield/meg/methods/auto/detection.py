@@ -14,12 +14,11 @@ from ...._types import Bools, Floats
 from ...problem.spectrum import cosine_transform, dipolar_probes, smoothed
 from . import constants
 from .blocks import SHARED
-from .courses import sensor_maps
 from .fit import Fit
 from .misfit import with_leakage
 from .model import Model
 from .scan import Scanner, spread_over
-from .waveforms import surprise
+from .waveforms import SLOWEST, surprise
 
 _SHORTLIST = 6  # waveforms that are tried against the trials
 _MEDIAN_SQUARE = 0.4549  # of a standard normal variable
@@ -40,10 +39,7 @@ class Detector:
         if not len(owners):
             return np.empty(0)
         judge = self._judge(fit)
-        # Transients fade as trials are averaged, but only a covariance tames the lumps.
-        problem = self.model.problem
-        trust = problem.measured.nave * (1 if problem.stated_noise else 0.6)
-        freedom = float(np.clip(trust, *constants.NOISE_FREEDOM))
+        freedom = self._freedom
         surprises = np.array([judge(j, freedom) for j in range(len(owners))])
         log_odds = surprises - constants.TURN_LOOKS + np.log(constants.FALSE_ADDITION)
         for owner in np.unique(owners):
@@ -64,7 +60,7 @@ class Detector:
 
     def _judge(self, fit: Fit) -> Callable[[int, float], float]:
         """A map's surprise, for an average's noise that is known to so many degrees of freedom."""
-        point, owners, trials = fit.point, fit.state.owners, self.model.spectrum.trials
+        point, trials = fit.point, self.model.spectrum.trials
         courses, filters = standardised_courses(fit), point.unit_filters
         noises = None if trials is None else (filters @ trials).transpose(1, 0, 2)
         if noises is None:
@@ -74,15 +70,24 @@ class Detector:
             own, groups = smoothed(np.mean(noises**2, axis=1)), noises.shape[1]
             pooled = 1 + (own - 1) * groups / (groups + constants.POOLED_TRIALS)
             variances = np.maximum(own, pooled)
-        denoised = point.denoised_courses() / point.spreads[:, None]
-        energies = np.sum(denoised**2, axis=1)
 
         def judge(column: int, freedom: float) -> float:
-            stronger = denoised[(energies > energies[column]) & (owners != owners[column])]
             spreads, noise = np.sqrt(variances[column]), None if noises is None else noises[column]
-            return self._surprise(courses[column], spreads, stronger, noise, freedom)
+            return self._surprise(courses[column], spreads, noise, freedom)
 
         return judge
+
+    @cached_property
+    def _freedom(self) -> float:
+        """How well an average's noise is known.
+
+        Transients fade as trials are averaged, but lumps are tamed only by a good covariance or a
+        long baseline.
+        """
+        problem = self.model.problem
+        seconds = problem.baseline.shape[1] / problem.measured.info["sfreq"]
+        measured = np.inf if problem.trusted_cov else constants.FREEDOM_A_SECOND * seconds
+        return float(np.clip(min(problem.measured.nave, measured), *constants.NOISE_FREEDOM))
 
     @cached_property
     def _probes(self) -> Scanner:
@@ -100,23 +105,19 @@ class Detector:
         self,
         course: Floats,
         spreads: Floats,
-        stronger: Floats,
         trials: Floats | None,
         freedom: float,
     ) -> float:
-        """The most that a course surprises: as a waveform, or in step with a ``stronger`` one."""
+        """The most that a course surprises, as any waveform."""
         waveforms, course = self.model.waveforms.rescaled(spreads), course / spreads
         scores = waveforms.scores(course, freedom)
-        best = np.argsort(-scores)[:_SHORTLIST]
-        tests = [(waveforms.basis(index), waveforms.log_counts[index]) for index in best]
-        for shape in stronger / spreads:
-            tests.append((shape[None] / np.linalg.norm(shape), np.log(len(stronger))))
+        if trials is None:
+            return float(scores.max())
         values = []
-        for basis, log_count in tests:
-            energy, dimension = float(np.sum((basis @ course) ** 2)), float(len(basis))
-            if trials is not None:
-                energy, dimension, freedom = _studentised(energy, trials / spreads @ basis.T)
-            values.append(surprise(energy, dimension, freedom) - log_count)
+        for index in np.argsort(-scores)[:_SHORTLIST]:
+            basis = waveforms.basis(index)
+            ratio = _studentised(float(np.sum((basis @ course) ** 2)), trials / spreads @ basis.T)
+            values.append(surprise(*ratio) - waveforms.log_counts[index])
         return max(values)
 
     def _residual_variances(self, fit: Fit) -> Floats:
@@ -177,7 +178,9 @@ def _share_without_own_error(fit: Fit, column: int) -> Floats:
     theirs = np.minimum(theirs / misfit.powers, 1)
     squares = np.einsum("ck,ckr->cr", point.amplitude_cov[:, column], point.weighted) ** 2
     noise, whole = squares.sum(axis=1), np.sum(squares / misfit.weights, axis=1)
-    return (noise + theirs * (whole - noise)).clip(1e-300) / whole.clip(1e-300)
+    # A ghost that takes up a lump of the rough error also lowers that error's estimated level.
+    margin = constants.ROUGH_MARGIN * misfit.powers * (squares @ misfit.rough_variances)
+    return (noise + theirs * (whole - noise + margin)).clip(1e-300) / whole.clip(1e-300)
 
 
 def misfitting_maps(fit: Fit) -> Bools:
@@ -188,7 +191,16 @@ def misfitting_maps(fit: Fit) -> Bools:
     model, point = fit.model, fit.point
     courses = point.denoised_courses()
     courses = courses / np.linalg.norm(courses, axis=1, keepdims=True).clip(1e-300)
-    fitted = model.problem.projector @ sensor_maps(point).T / model.units[:, None] @ point.courses
-    whole, left = (np.sum((maps @ courses.T) ** 2, axis=0) for maps in (model.maps, model.maps - fitted))
-    noise = np.median(np.sum(model.maps**2, axis=0))
-    return left > np.maximum(constants.MISFIT_SHARE * whole, constants.MISFIT_NOISE * noise)
+    fitted = model.problem.projector @ point.maps.columns.T / model.units[:, None] @ point.courses
+    residual, squares = model.maps - fitted, courses**2
+    left = residual @ courses.T
+    # The noise at each course's own frequencies, from what else the residual holds there.
+    others = np.sum((residual - left.T[..., None] * courses[:, None]) ** 2, axis=1)
+    noise = np.sum(squares * smoothed(others) / smoothed(1 - squares).clip(0.05), axis=1)
+    whole = np.sum((model.maps @ courses.T) ** 2, axis=0)
+    limit = np.maximum(constants.MISFIT_SHARE * whole, constants.MISFIT_NOISE * noise)
+    return (
+        np.sum(left**2, axis=0) > limit
+        if residual.shape[1] > SLOWEST
+        else np.zeros(len(limit), bool)
+    )

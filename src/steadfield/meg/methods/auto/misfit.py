@@ -44,8 +44,8 @@ class Axes:
 
     @cached_property
     def whitener(self) -> Floats:
-        """From modelled fields, through the known gains: (rank, channels)."""
-        return self.rotation @ self.model.problem.whitener * (1 + self.model.known_gains)
+        """From the channels: (rank, channels)."""
+        return self.rotation @ self.model.problem.whitener
 
     @cached_property
     def data(self) -> Floats:
@@ -81,9 +81,14 @@ class Misfit:
     @cached_property
     def weights(self) -> Floats:
         """Their inverse variances."""
-        rough = self.rough * (_lumpiness(self.axes.model) if self.lumpy else 1)
-        errors = self.smooth**2 * self.axes.smooth + rough**2 * self.axes.rough
+        errors = self.smooth**2 * self.axes.smooth + self.rough_variances
         return 1 / (1 + self.powers[:, None] * errors)
+
+    @property
+    def rough_variances(self) -> Floats:
+        """On each axis, for a map of unit power."""
+        lumpiness = _lumpiness(self.axes.model) if self.lumpy else 1
+        return (self.rough * lumpiness) ** 2 * self.axes.rough
 
     def along(self, courses: Floats) -> Self:
         """Move to these and the prominent time courses, mixed so that errors are independent."""
@@ -115,7 +120,9 @@ class Misfit:
         ]
         deviance = np.min(deviances, axis=0).sum(axis=-1) + smooth_cost[:, None] + rough_cost
         first, second = np.unravel_index(deviance.argmin(), deviance.shape)
-        return replace(self, smooth=float(smooth[first]), rough=max(rough[second], self.least_rough))
+        return replace(
+            self, smooth=float(smooth[first]), rough=max(float(rough[second]), self.least_rough)
+        )
 
     def reprofiled(self, residual: Floats) -> Self:
         """Widen the rough error of each channel that lies far out, as Student's t would."""
@@ -140,6 +147,11 @@ class Misfit:
         """A source must stand out from the error that any laboratory has, seen or not."""
         smooth, rough = constants.SMOOTH_ERROR[0], _typical_rough(self.axes.model)
         return replace(self, smooth=max(self.smooth, smooth), rough=max(self.rough, rough))
+
+    @property
+    def channel_excess(self) -> Floats:
+        """Each channel's rough variance over that of the others of its kind."""
+        return self.axes.profile / _prior_profile(self.axes.model)
 
     @property
     def is_rough(self) -> bool:

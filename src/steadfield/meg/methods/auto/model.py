@@ -15,7 +15,6 @@ from ...problem.channels import kind_scale
 from ...problem.spectrum import Spectrum
 from ...problem.whitening import colourer
 from . import constants
-from .gains import gains_from_noise
 from .waveforms import Waveforms
 
 _SHAPE_UNKNOWNS = 5  # of a dipole's map: its position and orientation
@@ -48,11 +47,6 @@ class Model:
     @cached_property
     def waveforms(self) -> Waveforms:
         return Waveforms.on(self.spectrum)
-
-    @cached_property
-    def known_gains(self) -> Floats:
-        """Each channel's relative gain error, as far as the noise shows it."""
-        return gains_from_noise(self.problem)
 
     @cached_property
     def units(self) -> Floats:

@@ -35,34 +35,6 @@ def grown(fit: Fit, scan: Scan, dipole_only: bool = False) -> Fit:
     return fitted(model, best.state, best.misfit)
 
 
-def swapped(fit: Fit, scanner: Scanner, most_dipoles: int) -> Fit:
-    """Explain each dipole and artefact anew beside the others, where that fits better.
-
-    A replacement goes to the end of its kind, so going backwards visits each once.
-    """
-    dipoles, artefacts = len(fit.state.dipoles), len(fit.state.artefacts)
-    for index in reversed(range(artefacts)):
-        left = _at(fit, fit.state.without_owner(len(fit.state.dipoles) + index))
-        inside = climbed(_with_best_dipole(left, scanner))
-        if len(inside.state.dipoles) <= most_dipoles and not is_outside(
-            left, inside, fit, -1, index
-        ):
-            fit = inside
-    for index in reversed(range(dipoles)):
-        if len(fit.state.dipoles[index].axes) > 1:
-            continue
-        left = _at(fit, fit.state.without_owner(index))
-        course = fit.point.amplitudes[:, np.argmax(fit.state.owners == index)]
-        moved = _with_best_dipole(left, scanner)
-        gap = np.linalg.norm(moved.state.positions[-1] - fit.state.positions[index])
-        if gap > constants.STRIDE and (moved := climbed(moved)).cost < fit.cost:
-            fit, index = moved, -1
-        outside = _rival(left, fit, best_artefact(left.point, course))
-        if outside and is_outside(left, fit, outside, index):
-            fit = outside
-    return fit
-
-
 def hopped(fit: Fit) -> Fit:
     """Move dipoles that are held on the grid to the best of their neighbours."""
     for index in range(0 if fit.model.movable else len(fit.state.dipoles)):
@@ -93,11 +65,6 @@ def on_principal_axes(fit: Fit) -> Fit:
 def _at(fit: Fit, state: State) -> Fit:
     """Another state under the same misfit, so that their costs compare."""
     return Fit(Point(Maps(fit.model, state), fit.misfit))
-
-
-def _with_best_dipole(fit: Fit, scanner: Scanner) -> Fit:
-    [(_, new)] = scanner.scan(fit).peaks(1)
-    return _at(fit, fit.state.with_dipole(len(fit.state.dipoles), new))
 
 
 def _rival(left: Fit, leader: Fit, start: State | None) -> Fit | None:

@@ -9,12 +9,11 @@ from ...._types import Floats
 from . import constants
 from .blocks import Extents
 from .fit import Fit, climbed
-from .gains import likeliest_gain_level
 from .point import Point
 from .state import Maps
 
 _ROUNDS = 3
-_SETTLED = 0.003  # deviance
+_SETTLED = 1e-5  # deviance
 _ANCHORINGS = 2
 _ANCHOR_REACH = 0.002  # metres
 
@@ -25,7 +24,9 @@ def refined(fit: Fit) -> Fit:
     fit = _gains_or_rough(fit)
     for _ in range(_ROUNDS):
         fit = climbed(_with_likeliest_levels(fit), 2)
-    fit = _with_extents(climbed(fit, 6, _SETTLED))
+    fit = _with_extents(climbed(fit, 6))
+    # The last small steps hardly move the gains, which are most of the work.
+    fit = Fit(climbed(Fit(fit.point), 6, _SETTLED).point, fine=True)
     return fit if fit.model.problem.bem is None else _made_exact(fit)
 
 
@@ -44,12 +45,19 @@ def _gains_or_rough(fit: Fit) -> Fit:
     part = np.arange(len(plain.slopes))[plain.slices["gains"]][fit.model.fields.meg]
     variances, axes = np.linalg.eigh(plain.covariance[np.ix_(part, part)])
     pull = plain.covariance[part] @ plain.descent @ axes / variances
-    level = likeliest_gain_level((1 / variances - 1).clip(0) / stated**2, pull / stated, stated)
+    level = _likeliest_gain_level((1 / variances - 1).clip(0) / stated**2, pull / stated, stated)
     if level == stated:
         return rough
     state = replace(fit.state, gain_level=level)
     gains = Fit(Point(Maps(fit.model, state), replace(plain.misfit, lumpy=True)), fine=True)
     return max(rough, gains, key=lambda start: _plain(start).log_evidence())
+
+
+def _likeliest_gain_level(information: Floats, pull: Floats, stated: float) -> float:
+    """The gains' spread with the highest evidence, on the axes of their information."""
+    levels = np.geomspace(stated, max(stated, constants.MOST_GAIN), 30)[:, None]
+    evidence = pull**2 / (information + levels**-2) - np.log1p(information * levels**2)
+    return float(levels[evidence.sum(axis=1).argmax(), 0])
 
 
 def _with_likeliest_levels(fit: Fit) -> Fit:
@@ -60,7 +68,7 @@ def _with_likeliest_levels(fit: Fit) -> Fit:
         level = state.gain_level * np.sqrt(values**2 @ meg / max(seen @ meg, 1e-9))
         level = max(fit.model.problem.error.gain, min(level, constants.MOST_GAIN))
         state = replace(state, gain_level=level)
-    if "pose" in plain.slices:
+    if "pose" in plain.slices and not fit.model.fields.is_sphere:
         (values, seen), trust = plain.at_mode("pose"), constants.POSE_TRUST
         level = np.sqrt((state.pose_level**2 * values @ values + trust) / (seen.sum() + trust))
         state = replace(state, pose_level=float(np.clip(level, 1, constants.MOST_POSE)))

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from ...._types import Floats
+from ...head.sensors import fit_sphere
 from . import constants
 from .blocks import Positions, blocks_of
 from .fit import Fit, climbed
@@ -28,7 +29,7 @@ def position_covariances(fit: Fit, search: Search) -> Floats:
     if not fit.model.movable:
         covariances = np.array([_on_the_grid(fit, j, each) for j, each in enumerate(covariances)])
     floor = _offset(fit) ** 2 * np.eye(3)
-    return constants.TAILS**2 * covariances + floor + _doubt(search)
+    return constants.TAILS**2 * covariances + floor + _cap_turn(fit) + _doubt(search)
 
 
 def _offset(fit: Fit) -> float:
@@ -38,6 +39,17 @@ def _offset(fit: Fit) -> float:
         smooth = max(smooth, constants.SMOOTH_ERROR[1])
     sphere = constants.SPHERE_OFFSET if fields.is_sphere else 1
     return constants.OFFSET_PER_ERROR * smooth * sphere
+
+
+def _cap_turn(fit: Fit) -> Floats | float:
+    """A turned cap turns the sources. What the fit seems to know of it is not relied on."""
+    fields = fit.model.fields
+    if "cap" not in fit.slices or fields.meg.any():
+        return 0.0
+    centre, radius = fit_sphere(fields.sensors)
+    known = 1 - np.diag(fit.covariance)[fit.slices["cap"]][:3]
+    moves = np.cross(np.eye(3), (fit.state.positions - centre)[:, None])
+    return (fit.model.problem.error.electrode_mm / 1000 / radius) ** 2 * moves.mT * known @ moves
 
 
 def _on_the_grid(fit: Fit, index: int, covariance: Floats) -> Floats:

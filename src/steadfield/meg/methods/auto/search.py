@@ -1,4 +1,4 @@
-"""The search over sets of sources: add while anything stands out, then drop and swap."""
+"""The search over sets of sources: add while anything stands out, then drop what does not."""
 
 from dataclasses import replace
 
@@ -14,6 +14,8 @@ from .model import Model
 from .point import Point
 from .scan import Scanner, spread_over
 from .state import Maps, State
+
+_RELEARNINGS = 4
 
 
 class Search:
@@ -35,9 +37,6 @@ class Search:
     def run(self) -> None:
         self._grow()
         self._prune()
-        if (swapped := moves.swapped(self.fit, self.scanner, self.most)) is not self.fit:
-            self._accept(fitted(self.model, swapped.state, swapped.misfit))
-            self._prune()
         self._explain_the_peak()
         self._drop_misfits()
         while self.exactly and len(self.fit.state.dipoles) < self.most:
@@ -70,6 +69,10 @@ class Search:
         if not response.clear:
             return
         fit = self.fit
+        # No source is added for the sake of a faulty channel.
+        excess = fit.misfit.channel_excess
+        discount = np.sqrt(np.where(excess > constants.FAULTY, excess, 1))
+        response = replace(response, units=response.units * discount)
         explained = response.explained(measured, field := fitted_field(fit.point))
         if len(fit.state.owners) and response.is_left(explained, constants.EXPLAINED):
             # A wrong map's amplitude is attenuated as far as its fine detail is believed.
@@ -107,11 +110,20 @@ class Search:
     def _accept(self, fit: Fit) -> None:
         """Learn the levels of error from the fit, and judge its maps under them."""
         if len(fit.state.owners):
-            fit = moves.hopped(fit)
-            misfit = fit.misfit.learned(*fit.residual_at_mode()).at_least_typical()
-            if misfit.is_rough:
-                misfit = misfit.reprofiled(fit.point.residual)
-            if (misfit.smooth, misfit.rough) != (fit.misfit.smooth, fit.misfit.rough):
-                fit = climbed(fit.under(misfit), 4)
-            fit = moves.on_principal_axes(fit)
+            fit = moves.on_principal_axes(_with_learned_error(moves.hopped(fit)))
         self.fit, self.log_odds = fit, self.detector.log_odds(fit)
+
+
+def _with_learned_error(fit: Fit) -> Fit:
+    """A faulty channel bends the fit and raises the level, so finding one means learning again."""
+    for _ in range(_RELEARNINGS):
+        before = fit.misfit
+        misfit = before.learned(*fit.residual_at_mode()).at_least_typical()
+        if misfit.is_rough:
+            misfit = misfit.reprofiled(fit.point.residual)
+        elif (misfit.smooth, misfit.rough) == (before.smooth, before.rough):
+            break
+        fit = climbed(fit.under(misfit), 4)
+        if np.max(misfit.axes.profile / before.axes.profile) < 1.5:
+            break
+    return fit

@@ -5,9 +5,11 @@ from scipy.special import expit
 
 from ...._types import Floats
 from ...head.source_space import SourceSpace
+from ...problem.channels import listed
 from ...result import Result
 from ...result.details import Artefact, Calibration, Selection
-from .courses import sensor_maps, time_courses
+from . import constants
+from .courses import time_courses
 from .fit import Fit
 from .refinement import exact_pose_step
 from .regions import position_covariances
@@ -25,7 +27,7 @@ def summarise(fit: Fit, search: Search) -> Result:
     moves = positions - fit.state.positions
     covariances = position_covariances(fit, search) + moves[:, :, None] * moves[:, None]
     courses, owners, count = time_courses(point), state.owners, len(state.dipoles)
-    maps = sensor_maps(point)
+    maps = point.maps.columns
     moments = [each.axes.T @ courses[owners == j] for j, each in enumerate(state.dipoles)]
     log_odds = np.array([search.log_odds[owners == j].max() for j in range(count)])
     artefacts = [
@@ -76,7 +78,9 @@ def _selection(log_odds: Floats, search: Search) -> Selection:
         steps = np.append(steps, search.next_best)
         reason += f" The best candidate left out has log odds of {search.next_best:.1f}."
     reason += " Log odds of 3 are 20 to 1."
-    return Selection(np.cumsum(np.r_[0, steps]), len(search.fit.misfit.courses), reason, search.gave_up)
+    return Selection(
+        np.cumsum(np.r_[0, steps]), len(search.fit.misfit.courses), reason, search.gave_up
+    )
 
 
 def _calibration(fit: Fit, state: State) -> Calibration:
@@ -97,17 +101,13 @@ def _calibration(fit: Fit, state: State) -> Calibration:
         rotation_deg=pose[3:],
         rotation_sd_deg=spread[3:],
         rotation_prior_deg=prior[3:],
-        gains=(1 + model.known_gains) * (1 + state.gains) - 1,
+        gains=state.gains,
         gains_sd=state.gain_spreads(model)
         * np.sqrt(np.diag(covariance("gains", len(state.gains)))),
-        gain_level=_gain_level(fit),
+        gain_level=float(state.gain_level),
         background=fit.misfit.smooth if state.dipoles else 0.0,
         roughness=fit.misfit.rough if state.dipoles else 0.0,
     )
-
-
-def _gain_level(fit: Fit) -> float:
-    return float(max(fit.state.gain_level, fit.model.known_gains.std()))
 
 
 def _remarks(fit: Fit, search: Search) -> tuple[str, ...]:
@@ -117,10 +117,13 @@ def _remarks(fit: Fit, search: Search) -> tuple[str, ...]:
             f"The search stopped at its limit of {search.most} sources, and there may be more; "
             "try a shorter window or a distributed method."
         )
-    if (level := _gain_level(fit)) > 1.5 * stated:
+    if (level := fit.state.gain_level) > 1.5 * stated:
         remarks.append(
             f"The data demand a gain error of {level:.1%}, above the stated {stated:.1%}."
         )
+    if (faulty := fit.misfit.channel_excess > constants.FAULTY).any():
+        names = listed(np.array(fit.model.problem.measured.ch_names)[faulty].tolist())
+        remarks.append(f"Discounted, as fitting far worse than the other channels: {names}.")
     if fit.state.pose_level > 1.5:
         remarks.append(
             f"The data demand {fit.state.pose_level:.1f} times the stated pose error; check the "

@@ -1,0 +1,131 @@
+"""Score the default localiser beside MNE's solvers, and print Markdown tables."""
+
+import argparse
+import os
+import warnings
+from collections import defaultdict
+from functools import partial
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import mne
+import numpy as np
+from joblib import Parallel, delayed
+
+from ..harness import table_header, table_line
+from . import scoring
+from .ablations import ABLATIONS
+from .case import FIRST_SEED
+from .families import EVERY, EXTRA, FAMILIES
+from .peers import PEERS
+from .store import run_peers, stored_positions
+
+SPARSE = ("lasso", "sqrt_lasso", "mixed_norm")
+CAPTIONS = {
+    "strongest": "Error of the strongest source in mm: mean (worst)",
+    "both_sides": "Cases with both auditory cortices / sources elsewhere a case",
+    "response": "Cases with a source / peak explained: median (least)",
+    "known": "Share found within 15 mm / false sources a case / median error in mm",
+    "nothing": "Cases with no source",
+}
+
+
+def score_case(name, seed, parts):
+    """Return {(family, column): score} for one case."""
+    mne.set_log_level("error")
+    warnings.simplefilter("ignore")
+    family = (FAMILIES | EXTRA)[name]
+    case, scores = family.make(seed), {}
+
+    def run(route, method="auto"):
+        return scoring.score_result(case.localize(route, method), case.truth)
+
+    ablations = {key: each for key, each in ABLATIONS.items() if each.family == name}
+    for route in family.routes:
+        if "auto" in parts or route in {each.route for each in ablations.values()}:
+            scores[route] = run(route)
+    if "sparse" in parts and name.startswith(("background,", "plus-minus")) and name in FAMILIES:
+        scores |= {method: run("average, covariance", method) for method in SPARSE}
+    for key, ablation in ablations.items() if "ablations" in parts else ():
+        with ablation.applied():
+            scores[key] = run(ablation.route)
+    for (stored, peer, stored_seed), positions in stored_positions().items():
+        if (stored, stored_seed) == (name, seed):
+            scores[peer] = scoring.score_positions(positions, case.truth)
+    return {(name, column): score for column, score in scores.items()}
+
+
+def print_table(caption, names, columns, cell):
+    print(f"\n{caption}.\n\n{table_header('cases', 'n', *columns)}")
+    for name in names:
+        print(table_line(name, FAMILIES[name].cases, *(cell(name, column) for column in columns)))
+
+
+def print_scores(scores, names):
+    def cell(summary, name, column):
+        found = scores.get((name, column))
+        return getattr(scoring, summary)(found) if found else ""
+
+    for summary, caption in CAPTIONS.items():
+        rows = [name for name in names if FAMILIES[name].table == summary]
+        columns = [c for c in (*EVERY, *PEERS) if any((name, c) in scores for name in rows)]
+        print_table(caption, rows, columns, partial(cell, summary))
+    rows = [name for name in names if (name, SPARSE[0]) in scores]
+    print_table("Sparse methods: cases with no source", rows, SPARSE, partial(cell, "nothing"))
+    located = [
+        name
+        for name in names
+        if FAMILIES[name].table in ("known", "strongest") and name != "somatosensory"
+    ]
+    caption = "Truth inside the 95% region / its median long semi-axis in mm"
+    print_table(caption, located, EVERY, partial(cell, "coverage"))
+    print_probabilities([score for n in located for r in EVERY for score in scores.get((n, r), ())])
+
+
+def print_probabilities(scores):
+    stated, strays = scoring.pooled(scores, "probabilities"), scoring.pooled(scores, "strays")
+    print(f"\n{table_header('stated probability', 'sources', 'within 25 mm of a true one')}")
+    for low, high in ((0.5, 0.9), (0.9, 0.99), (0.99, 1.0)):
+        chosen = (stated >= low) & (stated <= high)
+        print(table_line(f"{low} to {high}", chosen.sum(), f"{np.mean(strays[chosen] < 25):.0%}"))
+
+
+def print_ablations(scores):
+    print(f"\n{table_header('mechanism', 'cases', 'route', 'with', 'without')}")
+    for key, ablation in ABLATIONS.items():
+        name = ablation.family
+        if (name, key) in scores:
+            summary = getattr(scoring, ablation.summary or (FAMILIES | EXTRA)[name].table)
+            cells = summary(scores[name, ablation.route]), summary(scores[name, key])
+            print(table_line(key, name, ablation.route, *cells))
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.localiser", description=__doc__)
+    parser.add_argument("families", nargs="*", help="the start of their names; default: all")
+    parts = ["auto", "sparse", "ablations"]
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument(
+        "--peers", action="store_true", help="first store the peers' missing answers"
+    )
+    parser.add_argument("--jobs", type=int, default=1)
+    arguments = parser.parse_args()
+    every = FAMILIES | (EXTRA if "ablations" in arguments.parts else {})
+    chosen = [name for name in every if name.startswith(tuple(arguments.families) or "")]
+    names = [name for name in chosen if name in FAMILIES]
+    if arguments.peers:
+        mne.set_log_level("error")
+        run_peers(names)
+    tasks = [(name, FIRST_SEED + index) for name in chosen for index in range(every[name].cases)]
+    scores = defaultdict(list)
+    run = delayed(partial(score_case, parts=arguments.parts))
+    for outcome in Parallel(arguments.jobs, verbose=1)(run(*task) for task in tasks):
+        for key, score in outcome.items():
+            scores[key].append(score)
+    if "auto" in arguments.parts:
+        print_scores(scores, names)
+    print_ablations(scores)
+
+
+if __name__ == "__main__":
+    main()
