@@ -120,6 +120,9 @@ ABLATIONS = {
     "explaining a clear peak": Ablation(
         {f"{AUTO}.search.Search._explain_the_peak": _nothing}, "attention", COVARIANCE
     ),
+    "undoing attenuation": Ablation(
+        {f"{AUTO}.courses._unattenuated": lambda _, courses: courses}, "attention", TRIALS
+    ),
     "dropping what no dipole fits": Ablation(
         {f"{AUTO}.search.Search._drop_misfits": _nothing}, "shuffled channels", AVERAGE
     ),

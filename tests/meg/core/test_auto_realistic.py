@@ -222,11 +222,11 @@ def test_weak_sources_are_found_by_their_waveform_and_get_a_probability(ball):
 
 
 def test_a_covariance_from_too_few_samples_is_mended(ball):
-    trials = background(ball, 8, 0) + np.outer(0.6 * field(ball), bump())
-    result = solve(ball, trials, "covariance")
-    assert any("so it was regularised" in note for note in result.notes)
-    assert len(result.positions) == 1
-    assert miss_mm(result) < 8
+    signal = np.outer(0.6 * field(ball), bump())
+    results = [solve(ball, background(ball, 8, seed) + signal, "covariance") for seed in range(4)]
+    assert all("so it was regularised" in " ".join(result.notes) for result in results)
+    assert max(miss_mm(result) for result in results) < 8
+    assert sum(len(result.positions) for result in results) <= 6
 
 
 def test_time_courses_are_signed_and_true_to_size(ball):

@@ -52,12 +52,14 @@ def recalibration(
     return Recalibration(correction, reshaped, held_out)
 
 
-def overfit_remedy(whitener: Floats, window: Floats, diffuse: Floats | None) -> Floats | None:
+def overfit_remedy(
+    whitener: Floats, window: Floats, diffuse: Floats | None, has_baseline: bool
+) -> Floats | None:
     """Return a correction for a covariance from too few samples, or None if it needs none.
 
     The baseline may be among those samples, and then looks white. The whitened ``window`` is not,
-    and without its leading components it is noise. ``diffuse`` fields are for when there is no
-    baseline to try them on.
+    and without its leading components it is noise. ``diffuse`` fields are tried on it only where a
+    baseline is lacking or misleads, since they would take up some of a response.
     """
     skipped = min(_SIGNAL_COMPONENTS, window.shape[1] // 3)
     if skipped < 2:
@@ -67,7 +69,10 @@ def overfit_remedy(whitener: Floats, window: Floats, diffuse: Floats | None) -> 
         return None
     values[:skipped] = values[skipped : skipped + 1]
     variances = np.sum(colourer(whitener) ** 2, axis=1)
-    return _loaded(whitener, vectors * values @ vectors.T, variances, diffuse)
+    second_moment = vectors * values @ vectors.T
+    if has_baseline and _loaded(whitener, second_moment, variances, None) is None:
+        return None
+    return _loaded(whitener, second_moment, variances, diffuse)
 
 
 def _loaded(

@@ -51,8 +51,8 @@ class Problem:
         The recording's, with all its channels.
     notes : tuple of str
         What was done to the input, for the user.
-    trusted_cov, overfitted_cov : bool
-        A covariance was given, and its pattern needed no mending; or it had too few samples.
+    trusted_cov : bool
+        A covariance was given, and its pattern needed no mending.
     window : slice
         The window's samples in the recording.
     deviations : ndarray (groups, channels, samples) or None
@@ -76,7 +76,6 @@ class Problem:
     notes: tuple[str, ...]
     calibrated: bool = False
     trusted_cov: bool = False
-    overfitted_cov: bool = False
     window: slice = field(default_factory=lambda: slice(None))
     deviations: Floats | None = None
     held_out: Floats | None = None
@@ -215,13 +214,13 @@ class Problem:
             return self
         diffuse = self.typical_fields if len(self.sources.positions) >= FEWEST_LOCATIONS else None
         if self.deviations is None and self.trusted_cov:
-            remedy = overfit_remedy(self.whitener, self.data, None if samples.size else diffuse)
+            remedy = overfit_remedy(self.whitener, self.data, diffuse, bool(samples.size))
             if remedy is not None:
                 note = (
                     "The covariance does not whiten the noise in the window, so it was regularised."
                 )
                 mended = replace(self, whitener=remedy @ self.whitener, notes=(*self.notes, note))
-                return replace(mended, trusted_cov=False, overfitted_cov=True).recalibrated()
+                return replace(mended, trusted_cov=False).recalibrated()
         if not samples.size:
             return self
         whitened = self.whitener @ samples

@@ -41,7 +41,7 @@ class Response:
         powers = np.mean((data / units[:, None]) ** 2, axis=0)
         peak = int(powers.argmax())
         if problem.deviations is not None:
-            usual = _flipped_peak(problem, units)
+            usual = min(_flipped_peak(problem, units), _CLEAR**2)
             clear = powers[peak] > max(usual, _USUAL**2)
         else:
             # Without a baseline the covariance's scale is unchecked, so the quiet times count too.

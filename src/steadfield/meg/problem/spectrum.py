@@ -20,7 +20,6 @@ _FEWEST = 4  # samples in which noise can be told from a response
 _DRIFT = 10.0  # pi squared: a random walk's variance over a baseline, per unit of its first cosine
 _PROBES = 100
 _SLOWEST_HZ = 2.5  # that the usual 200 ms of baseline leave in a covariance
-_DOUBT = 2.0  # times the baseline's variance, for its sampling error and a change of state
 _MOST_STRIPPED = 12
 _PROMINENT = 2.0  # times the largest singular value of noise, in power
 _PRECISION = 1e-4  # no noise is taken to be smaller than this share of the data
@@ -39,22 +38,19 @@ class Spectrum:
     data : ndarray (rank, bins)
     trials : ndarray (groups, rank, bins) or None
         Noise like that in ``data``.
-    ceiling : float
-        The most variance that the baseline allows noise to have in ``data``.
     """
 
     cosines: Ints
     spreads: Floats
     data: Floats
     trials: Floats | None
-    ceiling: float
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
         """Measure the noise of a recalibrated problem."""
         data, probes = cosine_transform(problem.data), dipolar_probes(problem)
         floor = _PRECISION**2 * np.mean(data**2)
-        trials, ceiling = None, np.inf
+        trials = None
         if problem.held_out is not None and problem.deviations is not None:
             trials = cosine_transform(problem.held_out[..., problem.window])
             variances = np.maximum(np.mean((probes @ trials) ** 2, axis=(0, 1)), floor)
@@ -73,14 +69,12 @@ class Spectrum:
                 )
                 measured[edge:] = np.maximum(measured, variances)[edge:]
                 variances = max(louder, 1.0) * measured
-                # A baseline that an overfitted covariance has seen is no bound on new noise.
-                ceiling = np.inf if problem.overfitted_cov else _DOUBT
         cosines = _strongest(data[:, :edge] ** 2, variances)
         spreads = np.sqrt(variances)
         if trials is not None:
             trials = trials[..., cosines] / spreads[cosines]
         data = data[:, cosines] / spreads[cosines]
-        return cls(cosines, spreads, data, trials, ceiling)
+        return cls(cosines, spreads, data, trials)
 
     def whiten(self, courses: Floats) -> Floats:
         """Take time courses (..., samples) to the coordinates of ``data``."""

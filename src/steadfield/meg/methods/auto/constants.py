@@ -49,6 +49,7 @@ INSIDE_ODDS = 6.0  # and, in deviance, what its extra freedom gains from noise
 ROUGH_MARGIN = 1.5  # further variance of the other sources' rough error; measured
 TRIAL_PRIOR = 6.0  # trials that the noise's smoothed spectrum is worth
 EXPLAINED = 0.85  # of a clear response's peak; sources are added until they explain so much
+PEAK_NOISE = 3.0  # times its usual power, that noise may have at the largest map
 MISFIT_SHARE = 0.6  # of the power on a source's time course: with more left over, it is no source
 MISFIT_NOISE = 5.0  # if that is also so many times the noise's power
 WORTHWHILE = 0.15  # of what is left of that peak, which each must explain

@@ -1,9 +1,11 @@
 """A fit back in time and on the channels."""
 
-from scipy import fft
+import numpy as np
+from scipy import fft, linalg
 
 from ...._types import Floats
 from ...problem.spectrum import cosine_transform
+from . import constants
 from .point import Point
 from .waveforms import SLOWEST, shrunk
 
@@ -18,9 +20,40 @@ def time_courses(point: Point) -> Floats:
     cosines[:, spectrum.cosines] = point.denoised_courses()
     # The slowest noise is only bounded, so shrinking there would take a response's size with it.
     cosines[:, spectrum.cosines[:SLOWEST]] = point.courses[:, :SLOWEST]
-    return fft.idct(cosines * spectrum.spreads, norm="ortho")
+    courses = fft.idct(cosines * spectrum.spreads, norm="ortho")
+    return _unattenuated(point, courses)
 
 
-def fitted_field(point: Point) -> Floats:
+def fitted_field(point: Point, courses: Floats | None = None) -> Floats:
     """Return what the fit puts on the channels (channels, times), projected as the data are."""
-    return point.model.problem.projector @ point.maps.columns.T @ time_courses(point)
+    courses = time_courses(point) if courses is None else courses
+    return point.model.problem.projector @ point.maps.columns.T @ courses
+
+
+def _unattenuated(point: Point, courses: Floats) -> Floats:
+    """Undo the shrinkage of wrong maps, where it leaves much of a clear response.
+
+    Whitening stresses a map's fine detail, in which it is most wrong. So on the slowest and the
+    prominent time courses, the amplitudes become the least squares of the channels as measured.
+    """
+    problem, spectrum = point.model.problem, point.model.spectrum
+    response, measured, field = (
+        problem.response,
+        problem.measured.data,
+        fitted_field(point, courses),
+    )
+    enough = min(constants.EXPLAINED, 1 - constants.PEAK_NOISE / max(response.size, 1) ** 2)
+    if not (len(courses) and response.clear and response.explained(measured, field) < enough):
+        return courses
+    shapes = np.zeros((len(point.misfit.courses) + SLOWEST, len(spectrum.spreads)))
+    slowest = np.eye(SLOWEST, len(spectrum.cosines))
+    shapes[:, spectrum.cosines] = np.vstack([point.misfit.courses, slowest])
+    basis = linalg.orth(fft.idct(shapes * spectrum.spreads, norm="ortho").T)
+    maps = problem.projector @ point.maps.columns.T / response.units[:, None]
+    sizes = np.linalg.norm(maps, axis=0).clip(1e-300)
+    rest = (measured - field) / response.units[:, None] @ basis
+    # Maps that are nearly alike are not set against each other.
+    plain = courses + np.linalg.lstsq(maps / sizes, rest, rcond=0.1)[0] / sizes[:, None] @ basis.T
+    # If even that leaves the response, it is not these sources', and they must not take it up.
+    left = response.is_left(response.explained(measured, fitted_field(point, plain)))
+    return courses if left else plain

@@ -121,11 +121,13 @@ class Detector:
         return max(values)
 
     def _residual_variances(self, fit: Fit) -> Floats:
-        """What dipoles elsewhere gather from the residual, as far as the baseline allows."""
+        """What dipoles elsewhere gather from the residual, where that is more than was measured."""
         squares = self._probes.scan(fit).amplitudes.astype(float) ** 2
         squares = squares.reshape(-1, squares.shape[2])
+        if not squares.any():  # the fit has used up every dimension
+            return np.ones(squares.shape[1])
         around = smoothed(np.median(squares[squares.any(axis=1)], axis=0) / _MEDIAN_SQUARE)
-        return np.clip(around, 1, self.model.spectrum.ceiling)
+        return np.maximum(around, 1)
 
     def _baseline_excess(self, filters: Floats) -> Floats:
         """How much more of the baseline each filter passes than is usual, on each cosine."""

@@ -62,7 +62,6 @@ class Misfit:
     rough: float
     courses: Floats  # (components, bins)
     powers: Floats  # (components,), for each channel, in the model's units
-    least_rough: float = 0.0  # what is known of it from elsewhere
     lumpy: bool = True  # False takes the rough error's channels as independent
 
     @classmethod
@@ -120,9 +119,7 @@ class Misfit:
         ]
         deviance = np.min(deviances, axis=0).sum(axis=-1) + smooth_cost[:, None] + rough_cost
         first, second = np.unravel_index(deviance.argmin(), deviance.shape)
-        return replace(
-            self, smooth=float(smooth[first]), rough=max(float(rough[second]), self.least_rough)
-        )
+        return replace(self, smooth=float(smooth[first]), rough=float(rough[second]))
 
     def reprofiled(self, residual: Floats) -> Self:
         """Widen the rough error of each channel that lies far out, as Student's t would."""

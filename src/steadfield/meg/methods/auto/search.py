@@ -74,15 +74,6 @@ class Search:
         discount = np.sqrt(np.where(excess > constants.FAULTY, excess, 1))
         response = replace(response, units=response.units * discount)
         explained = response.explained(measured, field := fitted_field(fit.point))
-        if len(fit.state.owners) and response.is_left(explained, constants.EXPLAINED):
-            # A wrong map's amplitude is attenuated as far as its fine detail is believed.
-            rough = min(np.sqrt(1 - explained) / 2, constants.ROUGH_ERROR[1])
-            misfit = replace(fit.misfit, rough=max(rough, fit.misfit.rough), least_rough=rough)
-            coarse = fitted(self.model, fit.state, misfit)
-            after = response.explained(measured, coarse_field := fitted_field(coarse.point))
-            if 1 - after < (1 - constants.WORTHWHILE) * (1 - explained):
-                self.fit = fit = coarse
-                explained, field = after, coarse_field
         while response.is_left(explained, constants.EXPLAINED) and self._has_room(fit):
             rest = (measured - field) / response.units[:, None]
             course = self.model.spectrum.whiten(rest[:, response.peak] @ rest)
