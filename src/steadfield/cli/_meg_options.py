@@ -41,7 +41,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier re
 Condition = Annotated[str | None, _recording("NAME", "Condition or event, if there are several.")]
 Tmin = Annotated[Number, _recording("S", "Start of the window, in seconds.")]
 Tmax = Annotated[Number, _recording("S", "End of the window, in seconds.")]
-Cov = Annotated[File, _recording("FILE", "Noise covariance. Default: from the baseline.")]
+Cov = Annotated[File, _recording("FILE", "Noise covariance. Default: from the recording.")]
 DataCov = Annotated[File, _recording("FILE", "Data covariance, for beamformer and com_lasso.")]
 Bads = Annotated[list[str] | None, _recording("CH,CH", "More channels to leave out.")]
 Channels = Annotated[str, _recording("KIND", "all (default), meg, mag, grad or eeg.")]

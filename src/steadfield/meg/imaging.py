@@ -36,7 +36,7 @@ def localize(
     evoked : mne.Evoked or mne.Epochs
     forward : mne.Forward
     noise_cov : mne.Covariance, optional
-        Of single trials, as in MNE. By default it is estimated from the samples before time zero.
+        Of single trials, as in MNE. By default it is estimated from the trials or the baseline.
     method : str or settings from `steadfield.meg.methods`
         ``"auto"``, ``"minimum_norm"``, ``"dspm"``, ``"sloreta"``, ``"beamformer"``, ``"lasso"``,
         ``"elastic_net"``, ``"sqrt_lasso"``, ``"ped"``, ``"mixed_norm"`` or ``"com_lasso"``.

@@ -59,6 +59,15 @@ def test_the_page_renders_in_chromium_without_a_network(page, tmp_path):
     assert np.sum(np.abs(head - mpl.colors.to_rgb("#d1491f")).max(axis=2) < 0.05) > 50
 
 
+def test_an_unexplained_response_heads_the_page(result):
+    measured = result.measured.copy()
+    measured.data[:, 5] += 30 * np.random.default_rng(0).permutation(measured.data.std(axis=1))
+    spoilt = replace(result, problem=replace(result.problem, measured=measured))
+    text = result_page(spoilt, ORIGIN)
+    assert spoilt.outcome == "unexplained"
+    assert text.index("<b>Unexplained.</b> There is a response") < text.index("<h2>Where")
+
+
 def test_an_ellipse_is_the_shadow_of_the_region(result):
     turn = np.linalg.qr(np.random.default_rng(0).standard_normal((3, 3)))[0]
     root = turn * [0.006, 0.002, 0.001]

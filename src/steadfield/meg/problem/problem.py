@@ -96,7 +96,7 @@ class Problem:
         """Match channels by name, correct the baseline, and whiten.
 
         ``noise_cov`` describes single trials, as in MNE; without it the noise is estimated from
-        the samples before time zero. ``loose`` runs from 0 (normal to a surface) to 1 (free).
+        the trials or the baseline. ``loose`` runs from 0 (normal to a surface) to 1 (free).
         """
         _check_inputs(recording, forward, noise_cov)
         evoked = recording if isinstance(recording, mne.Evoked) else recording.average()

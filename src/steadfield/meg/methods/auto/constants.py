@@ -1,6 +1,7 @@
-"""Every number that the default localiser assumes, with its unit and where it came from.
+"""The numbers that the default localiser assumes, each with its unit and where it came from.
 
-"Measured" means on the development seeds of ``benchmarks.localiser``.
+"Tuned" means on the development seeds of ``benchmarks.localiser`` and its real recordings. A number
+with no source named is our judgement, checked on the same cases.
 """
 
 # Head-model error, as shares of a map's norm: (typical, most that a laboratory gets wrong).
@@ -9,11 +10,11 @@ ROUGH_ERROR = 0.015, 0.35  # the stimulation recording's is 0.2
 ROUGH_EEG = 4.0  # times that of MEG: electrodes are placed, and conduct, less exactly
 ERROR_SPREAD = 1.0  # prior standard deviation of the log of either level
 LEAKAGE = 0.3  # of the error, into other time courses; the stimulation recording's is 0.35
-ERROR_LUMPS = 8  # independent values that a rough error is worth, on however many channels
+ERROR_LUMPS = 8  # independent values that a rough error is worth, on however many channels; tuned
 LEAST_ERROR = 1e-3  # no field is modelled better than this
 NOISE_EXCESS = 1.0, 1.6, 2.5  # variances that noise may have before the head model is blamed
 CHANNEL_FREEDOM = 3.0  # Student's degrees of freedom of one channel's rough error
-FAULTY = 4.0  # times the others' variance, from which a channel is named to the user
+FAULTY = 4.0, 0.75  # a channel's error, in the others' variance and the map's root mean square
 MOST_GAIN = 0.1  # ten times that in Neuromag calibration files
 MOST_POSE = 3.0  # times the stated error
 POSE_TRUST = 4.0  # the stated pose error counts as this many observations of it
@@ -27,7 +28,7 @@ STRIDE = 0.012  # metres; an interpolant holds about this far, so no step is lon
 SILENT = 0.2  # of the strongest direction's field; MNE's dipole fit draws the same line
 FAINT = 0.5  # likewise, for a direction that the prior holds back
 SILENT_SHARE = 0.4  # prior standard deviation of a silent moment, over the visible one
-DEEPEST = 0.5  # of the usual location's field; a weaker one is not taken to be more active
+DEEPEST = 0.5  # of the usual location's field; a weaker one is not taken to be more active; tuned
 LONE_PRIOR = 0.01  # of the usual precision of an amplitude, for a lone source
 MOST_CANCELLATION = 6.0  # up to this, the prior tightens as the square of the cancellation
 MOMENT_TAIL = 3.0  # moments past a size are rarer by this power of it
@@ -37,22 +38,25 @@ EXTENT_ODDS = -3.0  # prior log odds of a patch that can be told from a point
 # Detection.
 FALSE_ALARM = 0.01  # chance that noise alone gives a first source
 FALSE_ADDITION = 0.15  # and that it adds a source to a real response
-ONE_LOOK = 4.5  # the dimension of maps among which noise has one chance; measured
-TURN_LOOKS = 0.0  # log of the looks for a second orientation; measured
-NOISE_FREEDOM = 40, 150  # how well an average tells one dipole's noise, in degrees of freedom
-FREEDOM_A_SECOND = 300.0  # that a baseline alone gives; measured
-FIRST_FREEDOM = 0.5  # of those, for the first source; measured on real background
+ONE_LOOK = 4.5  # the dimension of maps among which noise has one chance; tuned
+NOISE_FREEDOM = 40, 150  # how well an average tells one dipole's noise: degrees of freedom; tuned
+FREEDOM_A_SECOND = 300.0  # the degrees of freedom that a baseline alone gives; tuned
+FIRST_FREEDOM = 0.5  # the share of them that the first source may count on; tuned
 POOLED_TRIALS = 50  # trials that the other dipoles' noise is worth, in judging one's
-INSIDE_ADVANTAGE = 0.15  # how much more an artefact must explain than a dipole inside the brain
-EYES_ODDS = 14.0  # deviance; blinks are far commoner than brain sources with their map
-INSIDE_ODDS = 6.0  # and, in deviance, what its extra freedom gains from noise
-ROUGH_MARGIN = 1.5  # further variance of the other sources' rough error; measured
 TRIAL_PRIOR = 6.0  # trials that the noise's smoothed spectrum is worth
-EXPLAINED = 0.85  # of a clear response's peak; sources are added until they explain so much
+ROUGH_MARGIN = 1.5  # further variance, in multiples of the other sources' rough error; tuned
+
+# Artefacts, against a dipole inside the brain.
+INSIDE_ADVANTAGE = 0.15  # the share by which an artefact must explain more
+INSIDE_ODDS = 6.0  # and, in deviance, what its extra freedom gains from noise
+EYES_ODDS = 14.0  # deviance; blinks are far commoner than brain sources with their map; tuned
+
+# A clear response.
+EXPLAINED = 0.85  # of its peak's power; sources are added until they explain so much
+WORTHWHILE = 0.15  # of what is left of that peak, which each must explain
 PEAK_NOISE = 3.0  # times its usual power, that noise may have at the largest map
 MISFIT_SHARE = 0.6  # of the power on a source's time course: with more left over, it is no source
 MISFIT_NOISE = 5.0  # if that is also so many times the noise's power
-WORTHWHILE = 0.15  # of what is left of that peak, which each must explain
 
 # Search.
 SCANNED_LOCATIONS = 2000
@@ -64,6 +68,6 @@ HOPELESS = 0.5, 3.0
 LOOK_AHEAD = 2  # doubtful sources added before giving up, as others can mask them
 
 # Regions.
-TAILS = 1.15  # widens the normal approximation, whose tails are too light; measured
+TAILS = 1.15  # widens the normal approximation, whose tails are too light
 OFFSET_PER_ERROR = 0.02  # metres that a source's centre is off, for an error as large as its map
-SPHERE_OFFSET = 2.0  # times as far, if the forward model is a sphere; measured
+SPHERE_OFFSET = 2.0  # times as far, if the forward model is a sphere; tuned

@@ -15,13 +15,12 @@ from ...problem.spectrum import cosine_transform, dipolar_probes, smoothed
 from . import constants
 from .blocks import SHARED
 from .fit import Fit
-from .misfit import with_leakage
+from .misfit import MEDIAN_SQUARE, with_leakage
 from .model import Model
 from .scan import Scanner, spread_over
 from .waveforms import SLOWEST, surprise
 
 _SHORTLIST = 6  # waveforms that are tried against the trials
-_MEDIAN_SQUARE = 0.4549  # of a standard normal variable
 
 
 class Detector:
@@ -41,7 +40,8 @@ class Detector:
         judge = self._judge(fit)
         freedom = self._freedom
         surprises = np.array([judge(j, freedom) for j in range(len(owners))])
-        log_odds = surprises - constants.TURN_LOOKS + np.log(constants.FALSE_ADDITION)
+        # A further axis has one place and one orientation to try, and a source the whole brain.
+        log_odds = surprises + np.log(constants.FALSE_ADDITION)
         for owner in np.unique(owners):
             main = np.where(owners == owner, surprises, -np.inf).argmax()
             log_odds[main] = surprises[main] - self.addition_cost
@@ -126,7 +126,7 @@ class Detector:
         squares = squares.reshape(-1, squares.shape[2])
         if not squares.any():  # the fit has used up every dimension
             return np.ones(squares.shape[1])
-        around = smoothed(np.median(squares[squares.any(axis=1)], axis=0) / _MEDIAN_SQUARE)
+        around = smoothed(np.median(squares[squares.any(axis=1)], axis=0) / MEDIAN_SQUARE)
         return np.maximum(around, 1)
 
     def _baseline_excess(self, filters: Floats) -> Floats:

@@ -14,10 +14,11 @@ from typing import Self
 
 import numpy as np
 
-from ...._types import Floats
+from ...._types import Bools, Floats
 from . import constants
 from .model import Model
 
+MEDIAN_SQUARE = 0.4549  # of a standard normal variable
 _BINS = 60
 _STEPS = 24  # levels tried for each kind of error
 
@@ -91,11 +92,12 @@ class Misfit:
 
     def along(self, courses: Floats) -> Self:
         """Move to these and the prominent time courses, mixed so that errors are independent."""
-        courses = np.vstack([courses, self.axes.model.prominent_courses])
-        lengths = np.linalg.norm(courses, axis=1)
+        prominent, lengths = self.axes.model.prominent_courses, np.linalg.norm(courses, axis=1)
         courses = courses[lengths > 0] / lengths[lengths > 0, None]
-        _, singular, basis = np.linalg.svd(courses, full_matrices=False)
-        basis = basis[singular > 0.02]
+        # The prominent ones are kept exactly: a trace of a strong map outside them would have no
+        # error allowed for it.
+        _, singular, rest = np.linalg.svd(courses - courses @ prominent.T @ prominent, False)
+        basis = np.vstack([prominent, rest[singular > 0.02]])
         maps = self.axes.model.maps @ basis.T
         powers, turn = np.linalg.eigh(maps.T @ maps / len(maps))
         return replace(self, courses=turn.T @ basis, powers=with_leakage(powers))
@@ -132,13 +134,24 @@ class Misfit:
         kept = (1 - information * axes.profile).clip(1e-3)
         information, scores = information / kept, scores / kept
         prior, profile, freedom = _prior_profile(model), axes.profile, constants.CHANNEL_FREEDOM
+        # A component that is noisier than measured is so on every channel.
+        expected = information * (1 + prior * information)
+        usual = np.median(scores**2 / expected.clip(1e-300), axis=1, keepdims=True) / MEDIAN_SQUARE
+        scores /= np.sqrt(np.maximum(usual, 1))
         for _ in range(8):
             shrinkage = profile / (1 + profile * information)
-            squares = np.sum((shrinkage * scores) ** 2, axis=0)
+            squares, seen = (shrinkage * scores) ** 2, shrinkage * information
             # One strong component can show a fault that the others do not.
-            seen = np.max(shrinkage * information, axis=0)
-            profile = np.maximum((freedom * prior + squares) / (freedom + seen), prior)
+            profile = np.max((freedom * prior + squares) / (freedom + seen), axis=0).clip(prior)
         return replace(self, axes=Axes.of(model, self.smooth, self.rough, profile))
+
+    def smoother(self) -> Self:
+        """Most of the rough error taken away, and no channel singled out."""
+        model, rough = self.axes.model, self.rough / 8
+        if self.channel_excess.max() == 1:
+            return replace(self, rough=rough)
+        axes = Axes.of(model, self.smooth, rough, _prior_profile(model))
+        return replace(self, axes=axes, rough=rough)
 
     def at_least_typical(self) -> Self:
         """A source must stand out from the error that any laboratory has, seen or not."""
@@ -151,8 +164,15 @@ class Misfit:
         return self.axes.profile / _prior_profile(self.axes.model)
 
     @property
+    def faulty_channels(self) -> Bools:
+        """Those that are singled out, with an error not far below the map's own size."""
+        spreads = self.rough * _lumpiness(self.axes.model) * np.sqrt(self.axes.profile)
+        return (self.channel_excess > constants.FAULTY[0]) & (spreads > constants.FAULTY[1])
+
+    @property
     def is_rough(self) -> bool:
-        return self.rough > _typical_rough(self.axes.model)
+        """Whether there may be faulty channels, or were some that need judging again."""
+        return self.rough > _typical_rough(self.axes.model) or self.channel_excess.max() > 2
 
 
 def with_leakage(powers: Floats) -> Floats:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import constants
 from .alternatives import best_artefact, best_turn, is_outside
 from .fit import Fit, climbed, fitted
 from .point import Point
@@ -30,7 +29,7 @@ def grown(fit: Fit, scan: Scan, dipole_only: bool = False) -> Fit:
         if outside and is_outside(left, best, outside):
             best = outside
         # A new dipole had a whole brain to choose its place from.
-        if turned and turned.cost < best.cost + 2 * (model.looks - constants.TURN_LOOKS):
+        if turned and turned.cost < best.cost + 2 * model.looks:
             best = turned
     return fitted(model, best.state, best.misfit)
 

@@ -41,7 +41,7 @@ def _gains_or_rough(fit: Fit) -> Fit:
     rough = Fit(Point(fit.point.maps, misfit), fine=True)
     if stated == 0 or not fit.model.fields.meg.any():
         return rough
-    plain = _plain(rough.under(replace(misfit, rough=misfit.rough / 8)))
+    plain = _plain(rough.under(misfit.smoother()))
     part = np.arange(len(plain.slopes))[plain.slices["gains"]][fit.model.fields.meg]
     variances, axes = np.linalg.eigh(plain.covariance[np.ix_(part, part)])
     pull = plain.covariance[part] @ plain.descent @ axes / variances

@@ -70,8 +70,7 @@ class Search:
             return
         fit = self.fit
         # No source is added for the sake of a faulty channel.
-        excess = fit.misfit.channel_excess
-        discount = np.sqrt(np.where(excess > constants.FAULTY, excess, 1))
+        discount = np.sqrt(np.where(fit.misfit.faulty_channels, fit.misfit.channel_excess, 1))
         response = replace(response, units=response.units * discount)
         explained = response.explained(measured, field := fitted_field(fit.point))
         while response.is_left(explained, constants.EXPLAINED) and self._has_room(fit):

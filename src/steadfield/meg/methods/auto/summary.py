@@ -8,7 +8,6 @@ from ...head.source_space import SourceSpace
 from ...problem.channels import listed
 from ...result import Result
 from ...result.details import Artefact, Calibration, Selection
-from . import constants
 from .courses import time_courses
 from .fit import Fit
 from .refinement import exact_pose_step
@@ -77,7 +76,8 @@ def _selection(log_odds: Floats, search: Search) -> Selection:
     if search.next_best is not None:
         steps = np.append(steps, search.next_best)
         reason += f" The best candidate left out has log odds of {search.next_best:.1f}."
-    reason += " Log odds of 3 are 20 to 1."
+    if len(steps):
+        reason += " Log odds of 3 are 20 to 1."
     return Selection(
         np.cumsum(np.r_[0, steps]), len(search.fit.misfit.courses), reason, search.gave_up
     )
@@ -121,7 +121,7 @@ def _remarks(fit: Fit, search: Search) -> tuple[str, ...]:
         remarks.append(
             f"The data demand a gain error of {level:.1%}, above the stated {stated:.1%}."
         )
-    if (faulty := fit.misfit.channel_excess > constants.FAULTY).any():
+    if (faulty := fit.misfit.faulty_channels).any():
         names = listed(np.array(fit.model.problem.measured.ch_names)[faulty].tolist())
         remarks.append(f"Discounted, as fitting far worse than the other channels: {names}.")
     if fit.state.pose_level > 1.5:
