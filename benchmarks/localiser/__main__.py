@@ -20,7 +20,7 @@ from .families import EVERY, EXTRA, FAMILIES
 from .peers import PEERS
 from .store import run_peers, stored_positions
 
-SPARSE = ("lasso", "sqrt_lasso", "mixed_norm")
+SPARSE = {f"our {name}": name for name in ("lasso", "sqrt_lasso", "mixed_norm")}
 CAPTIONS = {
     "strongest": "Error of the strongest source in mm: mean (worst)",
     "both_sides": "Cases with both auditory cortices / sources elsewhere a case",
@@ -45,7 +45,7 @@ def score_case(name, seed, parts):
         if "auto" in parts or route in {each.route for each in ablations.values()}:
             scores[route] = run(route)
     if "sparse" in parts and name.startswith(("background,", "plus-minus")) and name in FAMILIES:
-        scores |= {method: run("average, covariance", method) for method in SPARSE}
+        scores |= {key: run("average, covariance", method) for key, method in SPARSE.items()}
     for key, ablation in ablations.items() if "ablations" in parts else ():
         with ablation.applied():
             scores[key] = run(ablation.route)
@@ -70,7 +70,7 @@ def print_scores(scores, names):
         rows = [name for name in names if FAMILIES[name].table == summary]
         columns = [c for c in (*EVERY, *PEERS) if any((name, c) in scores for name in rows)]
         print_table(caption, rows, columns, partial(cell, summary))
-    rows = [name for name in names if (name, SPARSE[0]) in scores]
+    rows = [name for name in names if (name, "our lasso") in scores]
     print_table("Sparse methods: cases with no source", rows, SPARSE, partial(cell, "nothing"))
     located = [
         name

@@ -81,8 +81,10 @@ ABLATIONS = {
     "heavy-tailed noise": Ablation(
         constant(NOISE_FREEDOM=(1e6, 1e6)), "background, EEG 30", COVARIANCE
     ),
-    "noise in the residual": Ablation(
-        {f"{DETECTOR}._residual_variances": lambda *_: 1.0}, "background, no baseline", COVARIANCE
+    "drift with no baseline": Ablation(
+        {"problem.spectrum._with_drift": lambda variances, *_: variances},
+        "background, no baseline",
+        COVARIANCE,
     ),
     "each source's own baseline": Ablation(
         {f"{DETECTOR}._baseline_excess": lambda _, filters: np.ones((len(filters), 1))},
@@ -92,7 +94,9 @@ ABLATIONS = {
     "smooth time courses": Ablation(
         {f"{AUTO}.model.Waveforms.on": _whole_band}, "cortex, weak", TRIALS
     ),
-    "turning moments": Ablation({f"{AUTO}.moves.best_turn": _nothing}, "turning", COVARIANCE),
+    "turning moments": Ablation(
+        {f"{AUTO}.moves.best_turn": _nothing}, "turning", COVARIANCE, "count"
+    ),
     "extents": Ablation(constant(EXTENT_ODDS=-np.inf), "broad patch", COVARIANCE),
     "artefacts": Ablation({f"{AUTO}.moves.best_artefact": _nothing}, "cortex, blinks", COVARIANCE),
     "smooth error": Ablation(constant(SMOOTH_ERROR=(1e-3, 1.1e-3)), "sphere for a BEM", COVARIANCE),
@@ -110,12 +114,14 @@ ABLATIONS = {
     "a displaced conductor": Ablation(without_block("head model"), "sphere for a BEM", COVARIANCE),
     "cap and skull": Ablation(without_block("cap"), "wrong EEG head, BEM", TRIALS, "coverage"),
     "large moments are rare": Ablation(
-        constant(MOMENT_TAIL=0.0, DEEPEST=0.0), "right auditory", COVARIANCE
+        constant(MOMENT_TAIL=0.0, DEEPEST=0.0), "right auditory", COVARIANCE, "largest_moment"
     ),
     "faint directions": Ablation(
         constant(SILENT_SHARE=1e3), "right auditory", COVARIANCE, "largest_moment"
     ),
-    "no cancelling neighbours": Ablation(constant(MOST_CANCELLATION=1.0), "somatosensory", AVERAGE),
+    "no cancelling neighbours": Ablation(
+        constant(MOST_CANCELLATION=1.0), "somatosensory", COVARIANCE, "largest_moment"
+    ),
     "looking ahead": Ablation(constant(LOOK_AHEAD=0), "right auditory", COVARIANCE),
     "explaining a clear peak": Ablation(
         {f"{AUTO}.search.Search._explain_the_peak": _nothing}, "attention", COVARIANCE

@@ -101,3 +101,7 @@ def region_size(scores):
 
 def largest_moment(scores):
     return f"{max(score.nam for score in scores):.0f} nAm"
+
+
+def count(scores):
+    return f"{np.mean([score.count for score in scores]):.2f} sources"

@@ -39,6 +39,9 @@ def test_pose_and_gains_are_recovered_with_the_sources(head):
 def test_an_exact_pose_is_not_corrected_away(head):
     cases = [head.run(head.random_sources(1, seed=seed), seed=seed) for seed in range(3)]
     assert np.mean([distance_mm(solve(case), case) for case in cases]) < 1.5
+    error = ForwardError(0, 0, 0.05)
+    cases = [head.run(head.random_sources(1, 80, seed=s), error=error, seed=s) for s in range(3)]
+    assert np.mean([distance_mm(solve(case), case) for case in cases]) < 1.4
 
 
 def test_rotation_in_a_sphere_is_uncertainty_and_never_a_correction():

@@ -289,3 +289,42 @@ def test_units_and_channel_order_change_nothing_in_real_noise(cap, seed, factor,
     np.testing.assert_allclose(second.positions, first.positions, atol=1e-5)
     np.testing.assert_allclose(second.probabilities, first.probabilities, atol=1e-3)
     np.testing.assert_allclose(second.peak_amplitudes / factor, first.peak_amplitudes, rtol=1e-3)
+
+
+def test_a_doubtful_neighbour_widens_a_region(cap, monkeypatch):
+    other = np.outer(field(cap, PLACE + np.array([-0.025, 0.02, 0.01]), (1, 0, 0.3)), bump(0.16))
+    trials = background(cap, 20, 0) + np.outer(3 * field(cap), bump())
+
+    def volumes():
+        results = (solve(cap, trials + size * other, "trials") for size in np.geomspace(0.6, 3, 7))
+        return np.array([result.region_axes[0].prod() for result in results])
+
+    doubting = volumes()
+    monkeypatch.setattr("steadfield.meg.methods.auto.regions._doubt", lambda _: 0.0)
+    assert np.max(doubting / volumes()) > 1.05
+
+
+def test_a_wrong_skull_in_a_sphere_is_covered_by_the_region(cap):
+    layers = {"sigmas": (0.33, 1.0, 0.016, 0.33)}
+    true = mne.make_sphere_model(cap.bem["r0"], 0.09, **layers)
+    result = solve(cap, background(cap, 20, 0) + np.outer(30 * field(cap, conductor=true), bump()))
+    assert miss_mm(result) > 5
+    assert inside(result)
+
+
+def test_a_clear_peak_gets_a_source_in_a_window_too_short_to_convince(cap):
+    trials = background(cap, 20, 0) + np.outer(1.05 * field(cap, [0, 0.01, 0.06]), bump(0.35, 0.05))
+    result = solve(cap, trials, tmin=0.345, tmax=0.355)
+    assert result.response.clear
+    assert (result.outcome, result.probabilities.tolist()) == ("sources", [0.5])
+
+
+def test_a_rhythm_that_the_baseline_shows_too_is_no_response(ball):
+    found = 0
+    for seed in range(4):
+        case = ball.run([], samples=200, baseline_samples=200, seed=seed)
+        rhythm = np.sin(2 * np.pi * 20 * case.evoked.times + seed)
+        pattern = field(ball) / np.linalg.norm(field(ball) / np.sqrt(np.diag(case.noise_cov.data)))
+        case.evoked.data += 2.2 * np.outer(pattern, rhythm)
+        found += len(localize(case.evoked, case.forward, case.noise_cov, tmin=0).positions)
+    assert found == 0

@@ -61,7 +61,6 @@ MISFIT_NOISE = 5.0  # if that is also so many times the noise's power
 # Search.
 SCANNED_LOCATIONS = 2000
 MOST_PROMINENT = 6  # time courses fitted besides the sources' own
-PROBES = 150  # locations at which the remaining noise is measured
 APART = 0.02  # metres between starts
 # Log odds in the scan below which a map is not fitted: at first, and after a doubtful one.
 HOPELESS = 0.5, 3.0
@@ -69,5 +68,5 @@ LOOK_AHEAD = 2  # doubtful sources added before giving up, as others can mask th
 
 # Regions.
 TAILS = 1.15  # widens the normal approximation, whose tails are too light
-OFFSET_PER_ERROR = 0.02  # metres that a source's centre is off, for an error as large as its map
+OFFSET_PER_ERROR = 0.022  # metres that a source's centre is off, for an error as large as its map
 SPHERE_OFFSET = 2.0  # times as far, if the forward model is a sphere; tuned

@@ -37,6 +37,8 @@ def _offset(fit: Fit) -> float:
     fields, smooth = fit.model.fields, fit.misfit.smooth
     if not fields.meg.any():  # electrodes are too few to show that the head model is better
         smooth = max(smooth, constants.SMOOTH_ERROR[1])
+    elif not fields.is_sphere:  # and no fit, however good, shows how a patch is folded
+        smooth = max(smooth, constants.SMOOTH_ERROR[0])
     sphere = constants.SPHERE_OFFSET if fields.is_sphere else 1
     return constants.OFFSET_PER_ERROR * smooth * sphere
 
