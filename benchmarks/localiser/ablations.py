@@ -81,6 +81,9 @@ ABLATIONS = {
     "heavy-tailed noise": Ablation(
         constant(NOISE_FREEDOM=(1e6, 1e6)), "background, EEG 30", COVARIANCE
     ),
+    "noise in the residual": Ablation(
+        {f"{DETECTOR}._residual_variances": lambda *_: 1.0}, "background, MEG", COVARIANCE
+    ),
     "drift with no baseline": Ablation(
         {"problem.spectrum._with_drift": lambda variances, *_: variances},
         "background, no baseline",

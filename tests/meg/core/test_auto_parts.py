@@ -12,6 +12,7 @@ from steadfield.meg.methods.auto.fit import Fit
 from steadfield.meg.methods.auto.misfit import Misfit
 from steadfield.meg.methods.auto.model import Model
 from steadfield.meg.methods.auto.point import Point
+from steadfield.meg.methods.auto.search import Search
 from steadfield.meg.methods.auto.state import Dipole, Maps, State
 
 BUMP = np.exp(-0.5 * np.linspace(-4, 4, 60) ** 2)
@@ -39,6 +40,14 @@ def test_a_short_baseline_teaches_the_pattern_of_diffuse_brain_noise(cap):
     mended = replace(problem, baseline=baseline, trusted_cov=False).recalibrated()
     spreads = np.linalg.svd(mended.whitener @ np.linalg.pinv(problem.whitener) @ mixing)[1]
     assert spreads[0] < 2 * spreads[-1]
+
+
+def test_noise_louder_than_measured_shows_in_the_residual(ball):
+    model = model_of(ball.run([], seed=0))
+    vars(model)["spectrum"] = replace(model.spectrum, data=2.5 * model.spectrum.data)
+    search = Search(model, 3)
+    search.run()
+    assert not search.fit.state.dipoles
 
 
 def test_of_two_equal_signals_the_one_that_needs_a_large_moment_is_less_likely(ball):

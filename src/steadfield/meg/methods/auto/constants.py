@@ -61,6 +61,7 @@ MISFIT_NOISE = 5.0  # if that is also so many times the noise's power
 # Search.
 SCANNED_LOCATIONS = 2000
 MOST_PROMINENT = 6  # time courses fitted besides the sources' own
+PROBES = 150  # locations at which the remaining noise is measured
 APART = 0.02  # metres between starts
 # Log odds in the scan below which a map is not fitted: at first, and after a doubtful one.
 HOPELESS = 0.5, 3.0

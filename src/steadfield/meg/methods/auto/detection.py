@@ -1,7 +1,8 @@
 """Whether each map of a fit is more than the recording's own noise would give.
 
 A map's time course is measured against the noise that passes through its own filter. Trials show
-that noise. An average shows it less well, in its baseline, so there the noise has heavy tails.
+that noise. An average shows it less well, through other dipoles in the residual and through the
+baseline, so there the noise has heavy tails.
 """
 
 from collections.abc import Callable
@@ -14,8 +15,9 @@ from ...problem.spectrum import cosine_transform, dipolar_probes, smoothed
 from . import constants
 from .blocks import SHARED
 from .fit import Fit
-from .misfit import with_leakage
+from .misfit import MEDIAN_SQUARE, with_leakage
 from .model import Model
+from .scan import Scanner, spread_over
 from .waveforms import SLOWEST, surprise
 
 _SHORTLIST = 6  # waveforms that are tried against the trials
@@ -62,7 +64,7 @@ class Detector:
         courses, filters = standardised_courses(fit), point.unit_filters
         noises = None if trials is None else (filters @ trials).transpose(1, 0, 2)
         if noises is None:
-            variances = self._baseline_excess(filters)
+            variances = self._residual_variances(fit) * self._baseline_excess(filters)
         else:
             # The search favours a filter whose noise is low by chance, so lean on the others'.
             own, groups = smoothed(np.mean(noises**2, axis=1)), noises.shape[1]
@@ -86,6 +88,10 @@ class Detector:
         seconds = problem.baseline.shape[1] / problem.measured.info["sfreq"]
         measured = np.inf if problem.trusted_cov else constants.FREEDOM_A_SECOND * seconds
         return float(np.clip(min(problem.measured.nave, measured), *constants.NOISE_FREEDOM))
+
+    @cached_property
+    def _probes(self) -> Scanner:
+        return Scanner(self.model, spread_over(self.model, constants.PROBES))
 
     def _rarity(self, fit: Fit) -> Floats:
         """Large moments are rare, and a dipole that the sensors hardly see needs one."""
@@ -113,6 +119,15 @@ class Detector:
             ratio = _studentised(float(np.sum((basis @ course) ** 2)), trials / spreads @ basis.T)
             values.append(surprise(*ratio) - waveforms.log_counts[index])
         return max(values)
+
+    def _residual_variances(self, fit: Fit) -> Floats:
+        """What dipoles elsewhere gather from the residual, where that is more than was measured."""
+        squares = self._probes.scan(fit).amplitudes.astype(float) ** 2
+        squares = squares.reshape(-1, squares.shape[2])
+        if not squares.any():  # the fit has used up every dimension
+            return np.ones(squares.shape[1])
+        around = smoothed(np.median(squares[squares.any(axis=1)], axis=0) / MEDIAN_SQUARE)
+        return np.maximum(around, 1)
 
     def _baseline_excess(self, filters: Floats) -> Floats:
         """How much more of the baseline each filter passes than is usual, on each cosine."""

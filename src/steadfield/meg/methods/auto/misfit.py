@@ -18,7 +18,7 @@ from ...._types import Bools, Floats
 from . import constants
 from .model import Model
 
-_MEDIAN_SQUARE = 0.4549  # of a standard normal variable
+MEDIAN_SQUARE = 0.4549  # of a standard normal variable
 _BINS = 60
 _STEPS = 24  # levels tried for each kind of error
 
@@ -136,7 +136,7 @@ class Misfit:
         prior, profile, freedom = _prior_profile(model), axes.profile, constants.CHANNEL_FREEDOM
         # A component that is noisier than measured is so on every channel.
         expected = information * (1 + prior * information)
-        usual = np.median(scores**2 / expected.clip(1e-300), axis=1, keepdims=True) / _MEDIAN_SQUARE
+        usual = np.median(scores**2 / expected.clip(1e-300), axis=1, keepdims=True) / MEDIAN_SQUARE
         scores /= np.sqrt(np.maximum(usual, 1))
         for _ in range(8):
             shrinkage = profile / (1 + profile * information)
