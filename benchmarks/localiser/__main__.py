@@ -124,7 +124,8 @@ def main():
             scores[key].append(score)
     if "auto" in arguments.parts:
         print_scores(scores, names)
-    print_ablations(scores)
+    if "ablations" in arguments.parts:
+        print_ablations(scores)
 
 
 if __name__ == "__main__":
