@@ -22,6 +22,7 @@ from ..head.forward_error import ForwardError
 from ..head.pose import moved
 from ..head.sensors import sensor_geometry, spiral
 from ..problem import Problem
+from ..problem.channels import kind_mean
 from .coils import Coils
 
 _NEIGHBOURS = 45
@@ -55,10 +56,7 @@ class FieldModel:
         placement = problem.forward["info"]["dev_head_t"]
         self._placement = placement["trans"] if self.meg.any() else np.eye(4)
         self.coils = Coils(problem.info, problem.measured.ch_names, self._placement)
-        self.sensors = self.coils.positions.copy()
-        self.sensors[~self.meg] = sensor_geometry(problem.info, problem.measured.ch_names)[0][
-            ~self.meg
-        ]
+        self.sensors = sensor_geometry(problem.info, problem.measured.ch_names)[0]
         self._given = problem.lead_field.reshape(len(self.meg), -1, self.space.n_orient)
         self._remainders: dict[int, Floats] = {}
         self._centre, self._scale = self._fit_sphere()
@@ -260,8 +258,7 @@ class FieldModel:
         return self._by_kind(np.sum(given * modelled, axis=(0, 1))) / np.where(power > 0, power, 1)
 
     def _by_kind(self, values: Floats) -> Floats:
-        index = np.unique(self.problem.kinds, return_inverse=True)[1]
-        return (np.bincount(index, values) / np.bincount(index))[index]
+        return kind_mean(values, self.problem.kinds)
 
     def _exact(self, positions: Floats, pose: Floats, bem: ConductorModel) -> Floats:
         names, info = self.problem.measured.ch_names, self.problem.info

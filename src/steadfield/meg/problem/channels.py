@@ -65,12 +65,16 @@ def faulty_channels(
     return dead, wild & ~dead
 
 
+def kind_mean(values: Floats, kinds: np.ndarray) -> Floats:
+    """Return, for each channel, the mean of ``values`` (channels,) over those of its kind."""
+    index = np.unique(kinds, return_inverse=True)[1]
+    return (np.bincount(index, values) / np.bincount(index))[index]
+
+
 def kind_scale(values: Floats, kinds: np.ndarray) -> Floats:
     """Return, for each channel, the root mean square of ``values`` over those of its kind."""
-    index = np.unique(kinds, return_inverse=True)[1]
-    power = np.bincount(index, np.mean(values.reshape(len(kinds), -1) ** 2, axis=1))
-    scale = np.sqrt(power / np.bincount(index))
-    return np.where(scale > 0, scale, 1)[index]
+    scale = np.sqrt(kind_mean(np.mean(values.reshape(len(kinds), -1) ** 2, axis=1), kinds))
+    return np.where(scale > 0, scale, 1)
 
 
 def listed(names: list[str], most: int = 12) -> str:

@@ -96,15 +96,13 @@ def cosine_transform(courses: Floats) -> Floats:
     return fft.dct(courses, norm="ortho")
 
 
-def smoothed(values: Floats, weights: Floats | None = None) -> Floats:
+def smoothed(values: Floats) -> Floats:
     """Average along the last axis, over a band that widens with frequency."""
     index = np.arange(values.shape[-1])
-    weights = np.ones(len(index)) if weights is None else weights
     reach = (index > 0) + index // 6
     starts, ends = index - reach + (index == 1), np.minimum(index + reach + 1, len(index))
-    sums = np.cumsum(np.insert(values * weights, 0, 0, axis=-1), axis=-1)
-    totals = np.cumsum(np.r_[0, weights])
-    return (sums[..., ends] - sums[..., starts]) / (totals[ends] - totals[starts])
+    sums = np.cumsum(np.insert(values, 0, 0, axis=-1), axis=-1, dtype=float)
+    return (sums[..., ends] - sums[..., starts]) / (ends - starts)
 
 
 def _from_baseline(baseline: Floats, problem: Problem) -> Floats:

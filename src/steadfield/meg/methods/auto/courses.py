@@ -37,13 +37,12 @@ def _unattenuated(point: Point, courses: Floats) -> Floats:
     prominent time courses, the amplitudes become the least squares of the channels as measured.
     """
     problem, spectrum = point.model.problem, point.model.spectrum
-    response, measured, field = (
-        problem.response,
-        problem.measured.data,
-        fitted_field(point, courses),
-    )
+    response, measured = problem.response, problem.measured.data
+    if not (len(courses) and response.clear):
+        return courses
+    field = fitted_field(point, courses)
     enough = min(constants.EXPLAINED, 1 - constants.PEAK_NOISE / max(response.size, 1) ** 2)
-    if not (len(courses) and response.clear and response.explained(measured, field) < enough):
+    if response.explained(measured, field) >= enough:
         return courses
     shapes = np.zeros((len(point.misfit.courses) + SLOWEST, len(spectrum.spreads)))
     slowest = np.eye(SLOWEST, len(spectrum.cosines))
