@@ -54,7 +54,8 @@ def test_relative_links_resolve(page):
 def reference():
     """The entries of the API reference by full name. A heading in backticks names their module."""
     entries, module = {}, None
-    for line in read(ROOT / "docs" / "api.md").splitlines():
+    pages = [ROOT / "docs" / "api.md", *sorted((ROOT / "docs" / "api").glob("*.md"))]
+    for line in "".join(map(read, pages)).splitlines():
         if heading := re.fullmatch(r"## `(.*)`", line):
             module = heading[1]
         elif entry := re.match(r"\| `(([\w.]+)[^`]*)`", line):
