@@ -18,6 +18,7 @@ import typer
 
 from .._progress import console, logger
 from ..exceptions import InputError
+from ._flags import with_flags
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -49,7 +50,7 @@ class _ConsoleHandler(logging.Handler):
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    logger.warning("Warning: %s", message)
+    logger.warning("Warning: %s", with_flags(str(message)))
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -64,7 +65,7 @@ def main(arguments: list[str] | None = None) -> None:
             warnings.showwarning = _show_warning
             app(arguments, prog_name="steadfield")
     except (InputError, OSError) as error:
-        logger.error("Error: %s", error)
+        logger.error("Error: %s", with_flags(str(error)))
         sys.exit(1)
     finally:
         logger.removeHandler(handler)
