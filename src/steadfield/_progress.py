@@ -1,6 +1,8 @@
-"""Progress of long steps: a log line always, and a bar where someone is watching."""
+"""What reaches the terminal: results, log lines, and a bar where someone is watching."""
 
 import logging
+import re
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +17,13 @@ T = TypeVar("T")
 logger = logging.getLogger("steadfield")
 console = Console(stderr=True, highlight=False, markup=False, emoji=False)
 _quiet = ContextVar("quiet", default=False)
+
+
+def show(text: str) -> None:
+    """Print users' text without control codes, escaping letters that the console lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 @contextmanager

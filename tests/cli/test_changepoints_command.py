@@ -1,3 +1,6 @@
+import io
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,3 +36,69 @@ def test_head_positions(run_cli, real_data, tmp_path):
     sizes = segments["last_sample"] - segments["first_sample"] + 1
     levels = np.repeat(segments[["q4", "q5", "q6"]].to_numpy(), sizes, axis=0)
     assert np.abs(np.loadtxt(trace, skiprows=1)[:, 4:7] - levels).max() < 0.004
+
+
+@pytest.fixture
+def run_dated(run_cli, frame, tmp_path):
+    def run(times, *options, name="Datum"):
+        table = pd.DataFrame({name: times, "x": frame["=1+1"][: len(times)]})
+        table.to_csv(tmp_path / "t.csv", index=False)
+        return run_cli("changepoints", tmp_path / "t.csv", *options)
+
+    return run
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M", "%d.%m.%Y", "%m/%d/%y", "%d %b %Y"])
+def test_dates_are_printed_and_must_be_in_order(run_dated, form):
+    days = pd.date_range("2020-01-01", periods=100).strftime(form)
+    assert f"{days[52]} {days[99]}" in " ".join(run_dated(days).out.split())
+    assert run_dated(days[::-1]).status == 0
+    assert "'Datum' is out of order" in run_dated(np.random.default_rng(0).permutation(days)).err
+
+
+def test_unclear_day_and_month(run_dated, tmp_path):
+    months = pd.date_range("2010-01-01", periods=100, freq="MS").strftime("%d/%m/%Y")
+    done = run_dated(months)
+    assert "in order either way" in done.err
+    assert months[52] in done.out
+    days = ["11/01/2020", "12/01/2020", "01/02/2020", "02/02/2020"]
+    assert "--date-order dmy" in run_dated(days).err
+    assert "out of order" in run_dated(days, "--date-order", "mdy").err
+    assert run_dated(days, "--date-order", "dmy", "--out", tmp_path / "out").status == 0
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M%z"])
+def test_the_end_of_summer_time_is_in_order(run_dated, form):
+    times = pd.date_range("2023-10-28 20:00", periods=100, freq="10min", tz="Europe/Berlin")
+    assert run_dated(times.strftime(form)).status == 0
+
+
+def test_times_of_day_and_plain_labels(run_dated):
+    clock = pd.date_range("2023-01-01 23:00", periods=100, freq="min").strftime("%H:%M:%S")
+    assert run_dated(clock).status == 0
+    assert "out of order" in run_dated(clock[[0, 2, 1, 3]]).err
+    assert "order was not checked" in run_dated([f"s{i}" for i in range(100)], name="sample").err
+
+
+def test_options_for_reading(run_cli, tmp_path):
+    (tmp_path / "t.csv").write_text("1:2\n" + "0:926\n" * 20 + "0:1.148\n" * 20)
+    command = ("changepoints", tmp_path / "t.csv", "--sep", ":", "--header", 1, "--columns", 2)
+    assert "--decimal comma" in run_cli(*command).err
+    assert "1148" in run_cli(*command, "--decimal", "comma").out
+
+
+def test_the_input_is_never_replaced(run_cli, frame, tmp_path):
+    frame.to_csv(path := tmp_path / "segments.csv")
+    before = path.read_bytes()
+    assert "the input" in run_cli("changepoints", path, "--out", tmp_path, "--overwrite").err
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("command", [["changepoints"], ["fit", "--target", "Time (s)"]])
+def test_a_console_that_lacks_a_letter(run_cli, frame, tmp_path, monkeypatch, command):
+    frame.rename(columns={"=1+1": "β_level"}).to_csv(tmp_path / "t.csv", index=False)
+    console = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", console)
+        assert run_cli(*command, tmp_path / "t.csv").status == 0
+    assert rb"\u03b2_level" in console.buffer.getvalue()

@@ -137,3 +137,18 @@ def test_options_that_cannot_work_name_the_remedy(fit, frame):
     assert "repeat it for each" in fit(frame, "--error-variance", "bp1=0.2,age=0.1").err
     assert "--criterion out" in fit(frame, "--keep-all", "--criterion", "bic").err
     assert "leave --keep-all out" in fit(frame[:5], "--keep-all").err
+
+
+def test_workbooks_and_stated_layouts_give_the_same_fit(fit, run_cli, frame, tmp_path):
+    expected = fit(frame).out
+    options = "--sep", ":", "--decimal", "comma", "--header", 1
+    assert fit(frame, *options, sep=":", decimal=",", encoding="utf-16").out == expected
+    frame.to_excel(tmp_path / "t.xlsx", sheet_name="data", index=False)
+    assert run_cli("fit", tmp_path / "t.xlsx", "--target", "y", "--sheet", "data").out == expected
+
+
+def test_the_input_is_never_replaced(run_cli, frame, tmp_path):
+    frame.to_csv(path := tmp_path / "coefficients.csv")
+    assert (
+        "the input" in run_cli("fit", path, "--target", "y", "--out", tmp_path, "--overwrite").err
+    )

@@ -10,8 +10,8 @@ from .._progress import logger
 from ..exceptions import InputError
 from ..meg.pipeline.cohort import Member
 from ..meg.pipeline.job import FILES, Job
+from ..tables import Table, read_table
 from ._meg_options import split_list
-from ._table import Table, read_table
 
 _TEXTS = ("condition", "channels", "bads")
 _OPTIONS = tuple(field.name for field in fields(Job))

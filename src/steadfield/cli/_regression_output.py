@@ -11,8 +11,8 @@ import pandas as pd
 from ..corrections.diagnostics import reliability, sensitivity_curve
 from ..corrections.refit import CorrectedLeastSquares
 from ..error_models.base import error_moments
+from ..tables import write_table
 from ._regression_table import Regression
-from ._table import write_csv
 
 _MOST_PLOTTED = 30
 
@@ -34,7 +34,7 @@ def write_results(
     """Write the table, a record of the fit, and those plots that have something to show."""
     import matplotlib.pyplot as plt
 
-    write_csv(folder / "coefficients.csv", table.reset_index())
+    write_table(table.reset_index(), folder / "coefficients.csv")
     variance = error_moments(model.error_, data.X.to_numpy()).variance
     record = {
         "format_version": 1,

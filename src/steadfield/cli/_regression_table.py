@@ -12,7 +12,7 @@ from .._progress import logger
 from .._types import Floats
 from ..error_models import AdditiveError, MeasurementError, MultiplicativeError
 from ..exceptions import InputError
-from ._table import Table
+from ..tables import Table
 
 MAX_CATEGORIES = 20
 

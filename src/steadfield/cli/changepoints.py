@@ -1,24 +1,25 @@
 """``steadfield changepoints``."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .._files import output_folder
-from .._progress import logger
+from .._progress import logger, show
 from ..exceptions import InputError
+from ._options import DecimalMark, Header, Sep, Sheet
 
 if TYPE_CHECKING:
-    from ._table import Table
+    from ..tables import Table
 
 _OUTPUTS = ("segments.csv", "changepoints.png")
-_TIME = re.compile(r"(time|t|date|datetime|timestamp|year|index|sample)([ _(\[].*)?", re.IGNORECASE)
 
 
 def changepoints(
-    table: Annotated[Path, typer.Argument(help="A CSV or text table, one row for each sample.")],
+    table: Annotated[
+        Path, typer.Argument(help="A text table or workbook, one row for each sample.")
+    ],
     columns: Annotated[
         str | None,
         typer.Option(metavar="A,B", help="Columns to search. Default: all with numbers but time."),
@@ -37,27 +38,28 @@ def changepoints(
         Path | None, typer.Option(help="A folder for segments.csv and changepoints.png.")
     ] = None,
     overwrite: Annotated[bool, typer.Option(help="Replace earlier results in --out.")] = False,
+    sep: Sep = None,
+    decimal: DecimalMark = None,
+    header: Header = None,
+    sheet: Sheet = None,
+    date_order: Annotated[
+        str | None,
+        typer.Option(metavar="dmy|mdy|ymd", help="For dates like 01/02/2024."),
+    ] = None,
 ) -> None:
     """Find where the level of a table's columns changes."""
     import numpy as np
     import pandas as pd
 
     from ..changepoints import find_changepoints
-    from ._table import read_table, write_csv
+    from ..tables import read_table, write_table
+    from ._times import ordered_times, plot_against, time_column
 
-    data = read_table(table)
-    time = data.column(time) if time else next(filter(_TIME.fullmatch, data.names), None)
+    data = read_table(table, sep=sep, decimal=decimal, header=header, sheet=sheet)
+    time = data.column(time) if time else time_column(data)
     names = _signal_columns(data, columns, time)
     time = None if time in names else time
-    times = None
-    if time in data.numeric_names():
-        times = data.numbers([time])[:, 0]
-        direction = np.sign(times[-1] - times[0]) or 1
-        if (backwards := np.flatnonzero(np.diff(times) * direction < 0)).size:
-            raise InputError(
-                f"{data.source}, line {data.lines[backwards[0] + 1]}: {time!r} is out of order; "
-                "sort the rows by it, or name the time column with --time."
-            )
+    times = None if time is None else ordered_times(data, time, date_order)
     found = find_changepoints(pd.DataFrame(data.numbers(names), columns=names), noise_sd=noise_sd)
     for name in np.array(names)[np.isinf(found.noise_sd)] if len(names) > 1 else []:
         logger.info("Column %r only rises or only falls, so it took no part.", str(name))
@@ -66,7 +68,8 @@ def changepoints(
     last = np.append(found.indices, len(data)) - 1
     segments = {"first_sample": first, "last_sample": last}
     if time is not None:
-        labels = np.array(data.text(time), dtype=object) if times is None else times
+        are_numbers = times is not None and times.dtype.kind == "f"
+        labels = np.asarray(times) if are_numbers else np.array(data.text(time), dtype=object)
         segments |= {f"first_{time}": labels[first], f"last_{time}": labels[last]}
     for name, levels in zip(names, found.levels.T, strict=True):
         segments[f"level_{name}" if name in segments else name] = levels
@@ -74,16 +77,15 @@ def changepoints(
     if out is not None:
         import matplotlib.pyplot as plt
 
-        with output_folder(out, _OUTPUTS, overwrite) as staging:
-            write_csv(staging / _OUTPUTS[0], segments)
-            figure = found.plot() if times is None else found.plot(times, str(time))
+        with output_folder(out, _OUTPUTS, overwrite, [table]) as staging:
+            write_table(pd.DataFrame(segments), staging / _OUTPUTS[0])
+            figure = plot_against(found, times, str(time))
             figure.savefig(staging / _OUTPUTS[1], dpi=130)
             plt.close(figure)
         logger.info("Wrote %s and %s to %s.", *_OUTPUTS, out)
     listed = ", ".join(map(str, found.indices)) or "none"
     shown = pd.DataFrame(segments).to_string(index=False, max_rows=200, max_cols=16)
-    print(f"Change points in {len(data)} samples (counted from 0): {listed}")
-    print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", shown))
+    show(f"Change points in {len(data)} samples (counted from 0): {listed}\n{shown}")
 
 
 def _signal_columns(data: "Table", columns: str | None, time: str | None) -> list[str]:

@@ -1,6 +1,5 @@
 """``steadfield fit``."""
 
-import re
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -8,14 +7,17 @@ from typing import Annotated
 import typer
 
 from .._files import output_folder
-from .._progress import logger
+from .._progress import logger, show
 from ..exceptions import InputError
+from ._options import DecimalMark, Header, Sep, Sheet
 
 _OUTPUTS = ("coefficients.csv", "fit.json", "coefficients.png", "criterion.png", "sensitivity.png")
 
 
 def fit(
-    table: Annotated[Path, typer.Argument(help="A CSV or text table, one row for each sample.")],
+    table: Annotated[
+        Path, typer.Argument(help="A text table or workbook, one row for each sample.")
+    ],
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to explain.")],
     error_variance: Annotated[
         list[str] | None,
@@ -54,17 +56,22 @@ def fit(
     ] = "ebic_r",
     out: Annotated[Path | None, typer.Option(help="A folder for the table and plots.")] = None,
     overwrite: Annotated[bool, typer.Option(help="Replace earlier results in --out.")] = False,
+    sep: Sep = None,
+    decimal: DecimalMark = None,
+    header: Header = None,
+    sheet: Sheet = None,
 ) -> None:
     """Find the columns that explain a target, allowing for error in them."""
+    from ..tables import read_table
     from ._regression_table import read_regression
-    from ._table import read_table
 
     if keep_all and log_variance:
         raise InputError("--keep-all needs additive error; leave it or --log-variance out.")
     if keep_all and criterion != "ebic_r":
         raise InputError("--keep-all selects nothing; leave it or --criterion out.")
-    with nullcontext() if out is None else output_folder(out, _OUTPUTS, overwrite) as staging:
-        source = read_table(table)
+    folder = nullcontext() if out is None else output_folder(out, _OUTPUTS, overwrite, [table])
+    with folder as staging:
+        source = read_table(table, sep=sep, decimal=decimal, header=header, sheet=sheet)
         target = source.column(target)
         data = read_regression(
             source,
@@ -100,6 +107,6 @@ def fit(
         coefficients.rename_axis(None).to_string(float_format="{:.4g}".format, na_rep=""),
         *model.notes_,
     ]
-    print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", "\n".join(lines)))
+    show("\n".join(lines))
     if out is not None:
         logger.info("Wrote the table and plots to %s.", out)

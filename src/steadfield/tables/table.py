@@ -1,58 +1,29 @@
-"""Reading tables as people save them, and writing CSV that a spreadsheet cannot run."""
+"""The columns of a table, as text, numbers or times."""
 
 import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._files import spreadsheet_text
 from .._progress import logger
 from .._types import Floats
 from ..exceptions import InputError
-from ._layout import MISSING, WHITESPACE, Layout, find_layout
+from .dates import ORDERS, AmbiguousDates, looks_like_time, read_times
+from .layout import WHITESPACE, Layout
+from .numbers import MISSING, Decimal, marks_that_fit, to_number
 
-MAX_MEGABYTES = 1000
-MAX_COLUMNS = 200_000
+# Before 3.1, pandas drops the digits after the 17th, leading zeros included, unless told not to.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 # A number with thousands separators, a currency or a unit.
 _DRESSED = re.compile(r"\W{0,2}(\d{1,3}([.,'\s]\d{3})+|\d+)([.,]\d+)?\s?[^\d\s]{0,5}")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
-
-
-def read_table(path: Path) -> "Table":
-    """Read UTF-8 text separated by commas, semicolons, tabs, bars or spaces."""
-    if not path.exists() or path.is_dir():
-        raise InputError(f"{path} is not a file; give the path of a CSV or text table.")
-    if path.stat().st_size > MAX_MEGABYTES * 1e6:
-        raise InputError(f"{path} is over {MAX_MEGABYTES} MB; pass the data as an array in Python.")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        if "\0" in text:
-            raise UnicodeError
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'.") from None
-    layout = find_layout(text, path.name)
-    if len(layout.names) > MAX_COLUMNS:
-        raise InputError(f"{path} has over {MAX_COLUMNS} columns; pass an array in Python.")
-    return Table(path.name, text.encode(), layout)
-
-
-def write_csv(path: Path, columns: Mapping[str, Any]) -> None:
-    """Write named columns, with text that looks like a formula made harmless."""
-
-    def harmless(cell: Any) -> Any:
-        return spreadsheet_text(cell) if isinstance(cell, str) else cell
-
-    frame = pd.DataFrame(columns)
-    for name in frame.select_dtypes(exclude="number"):
-        frame[name] = frame[name].map(harmless)
-    frame.rename(columns=harmless).to_csv(path, index=False)
 
 
 def _key(name: str) -> str:
@@ -74,9 +45,11 @@ class Table:
         The line of the file that each row stands on.
     """
 
-    def __init__(self, source: str, content: bytes, layout: Layout) -> None:
-        self.source, self._content, self._layout = source, content, layout
-        values = self._parse(decimal=layout.decimal)
+    def __init__(self, source: str, body: str, layout: Layout, decimal: Decimal) -> None:
+        self.source, self._layout, self._decimal = source, layout, decimal
+        # An empty first row fixes the width.
+        self._body = b"\n" + body.encode()
+        values = self._parse()
         filled = values.notna().to_numpy()
         self._rows = np.flatnonzero(filled.any(axis=1))
         if not self._rows.size:
@@ -96,7 +69,8 @@ class Table:
         if len(self._position) < len(kept):
             twice = Counter(self.names).most_common(1)[0][0]
             raise InputError(
-                f"{source} has several columns named {twice!r}; name each differently."
+                f"{source} has several columns named {twice!r}; name each differently, or "
+                "give the line of the names as `header`."
             )
 
     def __len__(self) -> int:
@@ -123,7 +97,11 @@ class Table:
 
     def text(self, name: str) -> list[str]:
         """A column as written, without surrounding spaces; a missing value is ''."""
-        cells = self._cells[self._position[self.column(name)]].fillna("").str.strip()
+        position = self._position[self.column(name)]
+        cells = self._values[position]
+        if pd.api.types.infer_dtype(cells) != "string":
+            cells = self._parse(dtype={position: object})[position].iloc[self._rows]
+        cells = cells.fillna("").str.strip()
         # Among words, "none" is a category; it is missing only among numbers.
         return cells.mask(cells.str.lower().isin(MISSING - {"none"}), "").tolist()
 
@@ -131,32 +109,96 @@ class Table:
         """The columns meant to hold numbers: one written oddly is an error, not one to skip."""
         found = np.array(~np.isnan(self._convert(self.names)[0]).all(axis=0))
         for column in np.flatnonzero(~found & ~self._parsed[[*self._position.values()]]).tolist():
-            found[column] = all(
-                map(_DRESSED.fullmatch, filter(None, self.text(self.names[column])))
-            )
+            cells = filter(None, self.text(self.names[column]))
+            found[column] = all(_DRESSED.fullmatch(c) and not looks_like_time(c) for c in cells)
         return [self.names[column] for column in np.flatnonzero(found).tolist()]
 
     def numbers(self, names: Sequence[str], allow_missing: bool = False) -> Floats:
         """Columns as a (rows, columns) array. Missing values are refused, or NaN if allowed."""
         names = [self.column(name) for name in names]
-        label = self._values.iat[-1, 0]
-        if isinstance(label, str) and _SUMMARY.fullmatch(label.strip()):
-            raise InputError(
-                f"{self.source}, line {self.lines[-1]}: {label!r} looks like a summary of the "
-                "rows above; delete that line."
-            )
+        self._refuse_a_summary_row()
+        self._refuse_unclear_thousands(names)
         numbers, missing = self._convert(names)
         bad = ~np.isfinite(numbers) & ~(missing & allow_missing)
         if bad.any():
             row, column = np.unravel_index(bad.argmax(), bad.shape)
-            place = f"{self.source}, line {self.lines[row]}, column {names[column]!r}"
+            place = self._place(int(row), names[column])
             if missing[row, column]:
                 raise InputError(f"{place}: the value is missing; fill it in or delete the line.")
             raise InputError(
                 f"{place}: {self.text(names[column])[row][:40]!r} is not a finite number; write it "
-                f"like -1234{self._layout.decimal}5, or delete the line if it holds no data."
+                f"like -1234{self._decimal.mark}5, or delete the line if it holds no data."
             )
         return numbers
+
+    def holds_times(self, name: str) -> bool:
+        """Whether a column is mostly dates or times of day."""
+        position = self._position[self.column(name)]
+        cells = [] if self._parsed[position] else [*filter(None, self.text(name))][:100]
+        return 2 * sum(map(looks_like_time, cells)) > len(cells)
+
+    def times(self, name: str, date_order: str | None = None) -> np.ndarray:
+        """Dates as datetime64, in UTC if they have offsets; bare times of day as timedelta64.
+
+        ``date_order`` is "dmy", "mdy" or "ymd". Without it, `AmbiguousDates` is raised unless
+        some date in the column shows the order.
+        """
+        if date_order is not None and (date_order := date_order.lower()) not in ORDERS:
+            raise InputError(f"`date_order` must be dmy, mdy or ymd; got {date_order!r}.")
+        self._refuse_a_summary_row()
+        cells = self.text(name := self.column(name))
+        readings = read_times(cells, date_order)
+        if (unread := np.isnat(readings[0])).any():
+            row = int(unread.argmax())
+            raise InputError(
+                f"{self._place(row, name)}: {cells[row][:40]!r} is not a date or time like the "
+                "others; correct it, or delete the line if it holds no data."
+            )
+        if len(readings) > 1:
+            row = int((readings[0] != readings[1]).argmax())
+            error = AmbiguousDates(
+                f"{self._place(row, name)}: {cells[row][:40]!r} could have the day or the month "
+                "first; pass `date_order=dmy` or `date_order=mdy`."
+            )
+            error.readings = readings
+            raise error
+        return readings[0]
+
+    def _place(self, row: int, name: str) -> str:
+        return f"{self.source}, line {self.lines[row]}, column {name!r}"
+
+    def _refuse_a_summary_row(self) -> None:
+        last = self._values.iloc[-1].dropna()
+        label = str(last.iloc[0]).strip()
+        if _SUMMARY.fullmatch(label) and (self._values[last.index[0]] == last.iloc[0]).sum() == 1:
+            raise InputError(
+                f"{self.source}, line {self.lines[-1]}: {label!r} looks like a summary of the "
+                "rows above; delete that line."
+            )
+
+    def _refuse_unclear_thousands(self, names: Sequence[str]) -> None:
+        for name in [] if self._decimal.stated else names:
+            position = self._position[name]
+            doubt = self._decimal.doubts.get(position) or self._lone_thousands(name)
+            if doubt:
+                raise InputError(
+                    f"{self.source}, line {doubt[0]}, column {name!r}: {doubt[1]!r} could be a "
+                    "decimal or thousands; state the decimal mark with `decimal=point` or "
+                    "`decimal=comma`."
+                )
+
+    def _lone_thousands(self, name: str) -> tuple[int, str] | None:
+        """1.234 among numbers like 0,5 may be a slip, unless another is written like 1.234,5."""
+        if self._parsed[self._position[name]]:
+            return None
+        mark, other = ".," if self._decimal.mark == "." else ",."
+        cells = self._values[self._position[name]].dropna().astype(str).str.strip()
+        grouped = [cell for cell in cells if other in cell and mark in marks_that_fit(cell)]
+        if not grouped or any(len(marks_that_fit(cell)) == 1 for cell in grouped):
+            return None
+        if not any(mark in cell and marks_that_fit(cell) for cell in cells):
+            return None
+        return self.lines[self.text(name).index(grouped[0])], grouped[0]
 
     def _convert(self, names: Sequence[str]) -> tuple[Floats, np.ndarray]:
         """The numbers (NaN where there is none), and which cells are missing values."""
@@ -166,37 +208,30 @@ class Table:
         numbers[:, parsed] = self._values.iloc[:, positions[parsed]].to_numpy(float)
         missing = np.isnan(numbers)
         for column in np.flatnonzero(~parsed).tolist():
-            cells = pd.Series(self.text(names[column]), dtype=object)
-            missing[:, column] = cells.str.lower().isin(MISSING)
-            cells = cells.str.lower().str.replace("\N{MINUS SIGN}", "-")
-            if self._layout.decimal == ",":
-                cells = cells.str.translate(str.maketrans(",.", ".,"))
-            cells = cells.replace({"true": "1", "false": "0"})
-            numbers[:, column] = pd.to_numeric(cells, errors="coerce")
+            codes, distinct = pd.factorize(self._values[positions[column]].to_numpy(object))
+            cells = [*(str(cell).strip() for cell in distinct), ""]  # an empty cell has code -1
+            missing[:, column] = np.array([cell.lower() in MISSING for cell in cells])[codes]
+            numbers[:, column] = np.array([to_number(c, self._decimal.mark) for c in cells])[codes]
         return numbers, missing
 
     @cached_property
     def _parsed(self) -> np.ndarray:
         return np.array([dtype.kind in "biuf" for dtype in self._values.dtypes])
 
-    @cached_property
-    def _cells(self) -> pd.DataFrame:
-        return self._parse(dtype=object).iloc[self._rows]
-
     def _parse(self, **options: Any) -> pd.DataFrame:
         layout = self._layout
-        # One spare column takes a trailing separator. An empty first row fixes the width.
-        body = b"\n" + self._content.split(b"\n", layout.skipped_lines)[-1]
         try:
             return pd.read_csv(
-                io.BytesIO(body),
+                io.BytesIO(self._body),
                 sep=r"\s+" if layout.separator == WHITESPACE else layout.separator,
-                names=range(len(layout.names) + 1),
+                decimal=self._decimal.mark,
+                names=range(len(layout.names) + 1),  # the spare one takes a trailing separator
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 keep_default_na=False,
                 na_values=[""],
                 low_memory=False,
+                **_EXACT,
                 **options,
             ).iloc[1:]
         except pd.errors.ParserError as error:
@@ -207,5 +242,5 @@ class Table:
     def _too_many_cells(self, line: int) -> InputError:
         return InputError(
             f"{self.source}, line {line}: more cells than the {len(self._layout.names)} columns; "
-            "put quotation marks around values that hold the separator."
+            "put quotation marks around values that hold the separator, or state `sep`."
         )
