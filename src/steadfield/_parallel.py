@@ -1,11 +1,16 @@
 """Independent tasks on several cores or machines, with results that do not depend on how many."""
 
+import os
 import pickle
+import platform
+import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
+from importlib.metadata import version
 from itertools import islice
 from numbers import Integral
 from typing import Any, TypeVar
@@ -13,6 +18,7 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from ._progress import logger
+from ._versions import PACKAGES, versions
 from .exceptions import InputError
 
 Task = TypeVar("Task")
@@ -61,11 +67,34 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
     with client:
         if not client.nthreads():
             logger.warning("Waiting for a worker; start one with 'dask worker %s'.", scheduler)
+        _check_workers(client, set(client.nthreads()))
         token = _client.set(client)
         try:
             yield
         finally:
             _client.reset(token)
+
+
+def _check_workers(client: Any, addresses: set[str]) -> None:
+    """Ask with functions of the standard library, which a worker of any version can run."""
+    if not addresses:
+        return
+    ours = versions()
+    questions = {"python": (platform.python_version,)} | {
+        name: (version, name) for name in PACKAGES
+    }
+    for name, question in questions.items():
+        answers = client.run(*question, workers=list(addresses), on_error="return")
+        for address, answer in answers.items():
+            if isinstance(answer, OSError):  # the worker has died, and its tasks are run again
+                continue
+            theirs = answer if isinstance(answer, str) else "missing"
+            parts = 2 if name == "python" else None  # Python's patches change no result
+            if theirs.split(".")[:parts] != ours[name].split(".")[:parts]:
+                raise InputError(
+                    f"On the Dask worker {address}, {name} is {theirs}, and here it is "
+                    f"{ours[name]}; install the same versions on every machine."
+                )
 
 
 def run_tasks(
@@ -88,8 +117,11 @@ def run_tasks(
     if (client := _client.get()) is not None:
         yield from _run_on_dask(client, function, tasks, ordered)
         return
-    from joblib import Parallel, delayed
+    from joblib import Parallel, cpu_count, delayed
 
+    if n_jobs is not None:
+        n_jobs = min(n_jobs, max(cpu_count(), 2))  # more would only take memory
+    owner = os.getpid()
     with single_threaded_blas():
         pool = Parallel(
             n_jobs=n_jobs,
@@ -99,7 +131,25 @@ def run_tasks(
             batch_size=1,
             max_nbytes=None,
         )
-        yield from pool(delayed(_call)(function, task) for task in tasks)
+        yield from pool(delayed(_call_for)(owner, function, task) for task in tasks)
+
+
+def _call_for(owner: int, function: Callable[[Task], Outcome], task: Task) -> Outcome:
+    if os.getppid() == owner:
+        _end_with(owner)
+    return _call(function, task)
+
+
+@cache
+def _end_with(parent: int) -> None:
+    """A process that is killed cannot stop its workers, so they watch for its end."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _call(function: Callable[[Task], Outcome], task: Task) -> Outcome:
@@ -134,11 +184,16 @@ def _run_on_dask(
     )
     running = as_completed(loop=client.loop)
     early: dict[int, Outcome] = {}
+    checked: set[str] = set()
     for turn in range(len(tasks)):
         while (turn not in early) if ordered else not early:
             # Enough to keep every worker busy, counting those that have joined since.
             room = 4 * max(sum(client.nthreads().values()), 1) - running.count()
             running.update(list(islice(futures, max(room, 0))))
-            index, outcome = next(running).result()
+            finished = next(running)
+            joined = set(client.nthreads()) - checked
+            _check_workers(client, joined)
+            checked |= joined
+            index, outcome = finished.result()
             early[index] = outcome
         yield early.pop(turn) if ordered else early.popitem()[1]

@@ -7,12 +7,13 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from steadfield import AdditiveError
+from steadfield import AdditiveError, InputError
 from steadfield._parallel import on_cluster, run_tasks
 from steadfield.corrections.simex import simex
 from steadfield.studies.catalogue import STUDIES
@@ -22,9 +23,10 @@ STUDY, REPETITIONS = STUDIES["recovery-theorem"], 120
 
 
 @contextmanager
-def running(program, *arguments):
+def running(program, *arguments, **environment):
     command = [Path(sys.executable).with_name(program), *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=os.environ | environment, **silent) as process:
         try:
             yield process
         finally:
@@ -114,4 +116,32 @@ def test_a_cluster_that_loses_a_worker(one_core, tmp_path, run_cli):
             options = ("--repetitions", REPETITIONS, "--out", tmp_path, "--scheduler", address)
             assert run_cli("study", STUDY.name, *options).status == 0
         assert killed_at.result() < REPETITIONS
+
+        # A worker that finds another steadfield joins late, and is then there from the start.
+        metadata = tmp_path / "other" / "steadfield-0.0.1.dist-info" / "METADATA"
+        metadata.parent.mkdir(parents=True)
+        metadata.write_text("Name: steadfield\nVersion: 0.0.1\n")
+        refused = partial(pytest.raises, InputError, match=r"steadfield is 0\.0\.1, and here")
+        with on_cluster(address), running(*worker, PYTHONPATH=str(tmp_path / "other")):
+            with refused():
+                wait_until(lambda: processes() != {other.pid})
+            with refused(), on_cluster(address):
+                pass
     assert_same(tmp_path, one_core)
+
+
+def test_workers_end_with_a_killed_run(tmp_path):
+    psutil = pytest.importorskip("psutil")
+    options = ("--repetitions", 10_000, "--jobs", 2, "--out", tmp_path)
+    with running("steadfield", "study", STUDY.name, *options) as run:
+        wait_until(lambda: len(stored(tmp_path)) >= 100)
+        workers = psutil.Process(run.pid).children()
+
+    def alive(worker):
+        try:
+            return worker.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    assert len(workers) >= 2
+    wait_until(lambda: not any(map(alive, workers)))

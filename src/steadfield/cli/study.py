@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .._progress import logger
+from .._progress import logger, show
 from ..exceptions import InputError
 from ._options import Jobs, Scheduler
 
@@ -17,10 +17,15 @@ def study(
     out: Annotated[
         Path, typer.Option(help="The folder for results. A run resumes from what it holds.")
     ] = Path("steadfield-studies"),
-    repetitions: Annotated[int | None, typer.Option(help="Default: the study's own.")] = None,
+    repetitions: Annotated[
+        int | None, typer.Option(help="Default: the study's own. 0 reports on what is stored.")
+    ] = None,
     only: Annotated[str | None, typer.Option(metavar="A,B", help="Run just these cases.")] = None,
     skip: Annotated[str | None, typer.Option(metavar="A,B", help="Leave out these cases.")] = None,
-    seed: Annotated[int, typer.Option(help="The results depend on this alone.")] = 0,
+    seed: Annotated[
+        int | None,
+        typer.Option(help="The results depend on this alone. Default: the stored seed, or 0."),
+    ] = None,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
     overwrite: Annotated[
@@ -29,6 +34,7 @@ def study(
 ) -> None:
     """Reproduce a table or an experiment of the papers."""
     from .._checks import as_choice
+    from .._files import locked
     from .._parallel import on_cluster
     from ..studies.catalogue import STUDIES
     from ..studies.report import as_markdown
@@ -42,6 +48,8 @@ def study(
         return
     name = as_choice(name.replace("_", "-"), "The study", [*STUDIES, "all"])
     studies = list(STUDIES.values()) if name == "all" else [STUDIES[name]]
+    if name == "all" and repetitions == 0:
+        studies = [entry for entry in studies if (out / f"{entry.name}.jsonl").exists()] or studies
     known = list(dict.fromkeys(case for entry in studies for case in entry.cases))
 
     def named(text: str | None) -> set[str]:
@@ -51,7 +59,7 @@ def study(
     wanted = (named(only) or set(known)) - named(skip)
     if not wanted:
         raise InputError("--only and --skip leave no case to run; drop one of them.")
-    with on_cluster(scheduler):
+    with locked(out), on_cluster(scheduler):
         for entry in studies:
             if cases := [case for case in entry.cases if case in wanted]:
                 table = run_study(
@@ -63,5 +71,5 @@ def study(
                     n_jobs=jobs,
                     overwrite=overwrite,
                 )
-                print(as_markdown(entry, table))
+                show(as_markdown(entry, table))
                 logger.info("Wrote %s.md, .csv, .png and .jsonl.", out / entry.name)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._files import output_folder
+from ..tables import write_table
 from .store import REPORT_SUFFIXES, Store
 from .study import Study
 
@@ -13,10 +14,12 @@ from .study import Study
 def write_report(study: Study, table: pd.DataFrame, store: Store) -> None:
     """Replace NAME.csv, NAME.md and NAME.png, which are made from the store alone."""
     csv, markdown, picture = files = [study.name + suffix for suffix in REPORT_SUFFIXES]
-    versions = ", ".join(f"{name} {number}" for name, number in store.header["versions"].items())
+    versions = "; then ".join(
+        ", ".join(f"{name} {number}" for name, number in each.items()) for each in store.versions
+    )
     text = f"{as_markdown(study, table)}\nSeed {store.header['seed']}; {versions}.\n"
     with output_folder(store.path.parent, files, overwrite=True) as staging:
-        table.to_csv(staging / csv, index=False)
+        write_table(table, staging / csv)
         (staging / markdown).write_text(text, encoding="utf-8")
         _plot(study, table, staging / picture)
 
@@ -43,7 +46,7 @@ def as_markdown(study: Study, table: pd.DataFrame) -> str:
         legend += " A figure matches if it is within three standard errors of the difference."
     paragraphs = [
         f"# {study.name}",
-        f"After {study.source}. {study.about}",
+        f"After {study.source}. {table.attrs.get('method', study.about)}",
         legend,
         "\n".join(lines),
     ]

@@ -17,7 +17,9 @@ _SHARE_TOLERANCE = 0.03
 def summarise(study: Study, results: Mapping[tuple[str, int], Any]) -> pd.DataFrame:
     """One row for each method, level and measure, whatever order the results came in."""
     values = defaultdict(list)
-    for case, repetition in sorted(results, key=lambda key: (study.cases.index(key[0]), key[1])):
+    # A case that an earlier release stored may be in the study no longer.
+    cases = list(dict.fromkeys([*study.cases, *sorted(case for case, _ in results)]))
+    for case, repetition in sorted(results, key=lambda key: (cases.index(key[0]), key[1])):
         for method, level, measures in results[case, repetition]["rows"]:
             for measure, value in measures.items():
                 values[case, method, level, measure].append(value)
