@@ -70,6 +70,8 @@ def test_one_column(read, text):
         ("x;y\n0,5;2\n1.234;4\n", "line 3, column 'x': '1.234'"),
         ("1,5\n2,5\n", "one number or two"),
         ("x,y\n1,2,3,4,5\n1,2\n3,4\n5,6\n", "line 2: more cells"),
+        ("x,y\n1,2,NA\n1,2\n3,4\n5,6\n", "line 2: more cells"),
+        ("x,y\n1,2\n\n3,4\nNA,NA\n", "line 5, column 'x': the value is missing"),
         ("x,y\n1,2,3\n1,2\n3,4\n5,6\n", "line 2: more cells"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", "2 column names for rows of 4"),
         ('x,y\n1,"2\n3,4\n5,6\n', "never closed"),

@@ -75,7 +75,9 @@ def read_table(
         marks = marks or find_decimal(rows, layout.separator != ";" or len(layout.names) == 1)
     except csv.Error as error:
         raise InputError(f"{path} is not a table ({error}); save it as CSV.") from None
-    return Table(path.name, below(text, layout.skipped_lines), layout, marks)
+    body = b"\n" + below(text, layout.skipped_lines).encode()  # an empty row fixes the width
+    del text, lines, rows  # a gigabyte, at the limit
+    return Table(path.name, body, layout, marks)
 
 
 def _read_text(path: Path) -> str:

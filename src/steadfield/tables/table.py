@@ -15,7 +15,7 @@ from .._progress import logger
 from .._types import Floats
 from ..exceptions import InputError
 from .dates import ORDERS, AmbiguousDates, looks_like_time, read_times
-from .layout import WHITESPACE, Layout
+from .layout import WHITESPACE, Layout, records
 from .numbers import MISSING, Decimal, marks_that_fit, to_number
 
 # Before 3.1, pandas drops the digits after the 17th, leading zeros included, unless told not to.
@@ -45,13 +45,16 @@ class Table:
         The line of the file that each row stands on.
     """
 
-    def __init__(self, source: str, body: str, layout: Layout, decimal: Decimal) -> None:
+    def __init__(self, source: str, body: bytes, layout: Layout, decimal: Decimal) -> None:
         self.source, self._layout, self._decimal = source, layout, decimal
-        # An empty first row fixes the width.
-        self._body = b"\n" + body.encode()
+        self._body = body
         values = self._parse()
         filled = values.notna().to_numpy()
-        self._rows = np.flatnonzero(filled.any(axis=1))
+        holds_anything = filled.any(axis=1)
+        if not holds_anything.all():  # a row of NA is not an empty row
+            written_on = [number - 2 for number, _ in records(body.decode())]
+            holds_anything |= np.isin(np.arange(len(values)), written_on)
+        self._rows = np.flatnonzero(holds_anything)
         if not self._rows.size:
             raise InputError(f"{source} has no rows of data below its column names.")
         self._values = values.iloc[self._rows]
@@ -168,7 +171,8 @@ class Table:
         return f"{self.source}, line {self.lines[row]}, column {name!r}"
 
     def _refuse_a_summary_row(self) -> None:
-        last = self._values.iloc[-1].dropna()
+        if (last := self._values.iloc[-1].dropna()).empty:
+            return
         label = str(last.iloc[0]).strip()
         if _SUMMARY.fullmatch(label) and (self._values[last.index[0]] == last.iloc[0]).sum() == 1:
             raise InputError(
@@ -220,6 +224,10 @@ class Table:
 
     def _parse(self, **options: Any) -> pd.DataFrame:
         layout = self._layout
+        # Known to pandas, the commonest words leave a column of numbers on its fast path.
+        words = [word for word in ("NA", "NaN", "nan", "n/a") if word.encode() in self._body]
+        named = dict.fromkeys(range(len(layout.names)), ("", *words))
+        na_values = named | {len(named): ("",)} if words else [""]
         try:
             return pd.read_csv(
                 io.BytesIO(self._body),
@@ -229,7 +237,7 @@ class Table:
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 keep_default_na=False,
-                na_values=[""],
+                na_values=na_values,
                 low_memory=False,
                 **_EXACT,
                 **options,
