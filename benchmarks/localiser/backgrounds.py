@@ -21,7 +21,7 @@ def _raw_and_head(kind):
     return real.sample_raw(kind), real.sample_head(kind)
 
 
-def _trials(raw, count, rng, flip, tmax=0.4):
+def random_trials(raw, count, rng, flip, tmax=0.4):
     sfreq, data = raw.info["sfreq"], raw.get_data()
     times = np.arange(round(TMIN * sfreq), round(tmax * sfreq) + 1) / sfreq
     starts = rng.choice(data.shape[1] - len(times), count, replace=False)
@@ -33,7 +33,7 @@ def background(seed, kind):
     """Random triggers; every other case flips the trials' signs too."""
     rng = np.random.default_rng([seed, 1])
     raw, head = _raw_and_head(kind)
-    trials, times = _trials(raw, rng.choice([10, 20, 40]), rng, flip=seed % 2)
+    trials, times = random_trials(raw, rng.choice([10, 20, 40]), rng, flip=seed % 2)
     window = [(0.0, None), (None, None), (0.05, 0.15)][seed % 3]
     return Case(as_epochs(trials, raw.info, times[0]), *head, window=window)
 
@@ -44,7 +44,7 @@ def cropped(seed):
     return Case(case.evoked.crop(0), case.forward, case.bem, case.covariance)
 
 
-def _places(forward, count, rng):
+def places_in(forward, count, rng):
     """Off the grid, in the upper half of the brain's outer 35 mm, 40 mm or more apart."""
     grid = forward["source_rr"]
     inner = KDTree(grid).query(grid, k=19)[0][:, -1] < 0.012
@@ -86,12 +86,12 @@ def injected(seed, kind, count=None, nam=(25, 60), sphere=False, rough=0.0):
     """Sources added to 40 trials. ``rough`` is Student's t(2.5) error, as a share of each map."""
     rng = np.random.default_rng([seed, 2])
     raw, head = _raw_and_head(kind)
-    places = _places(head[0], count or 1 + seed % 2, rng)
+    places = places_in(head[0], count or 1 + seed % 2, rng)
     fields = _true_fields(kind, places, rng, wrong_head=not rough)
     if rough:
         errors = unit(rng.standard_t(2.5, fields.T.shape)).T
         fields = fields + rough * errors * np.linalg.norm(fields - fields.mean(axis=0), axis=0)
-    trials, times = _trials(raw, 40, rng, flip=True)
+    trials, times = random_trials(raw, 40, rng, flip=True)
     waves = [
         1e-9 * rng.uniform(*nam) * evoked_wave(times, rng.uniform(0.09, 0.22), rng) for _ in places
     ]
@@ -103,10 +103,10 @@ def spikes(seed):
     """An average of 20 spikes, in whose trials the same generator also fires at other times."""
     rng = np.random.default_rng([seed, 3])
     raw, head = _raw_and_head("eeg")
-    places = _places(head[0], 1, rng)
+    places = places_in(head[0], 1, rng)
     field = _true_fields("eeg", places, rng)
     field *= 1e-4 / np.abs(field - field.mean()).max()
-    trials, times = _trials(raw, 20, rng, flip=True, tmax=0.3)
+    trials, times = random_trials(raw, 20, rng, flip=True, tmax=0.3)
 
     def spike(latency):
         sharp, slow = np.exp(-0.5 * ((times - latency - [[0], [0.09]]) / [[0.01], [0.04]]) ** 2)

@@ -11,7 +11,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..exceptions import InputError
-from .manifest import read_manifest, write_manifest
+from .manifest import is_intact, read_manifest, write_manifest
+
+__all__ = ["earlier_results", "is_intact", "locked", "output_folder", "tidy"]
 
 _LOCK, _STAGING = ".steadfield-lock", ".steadfield-staging"
 _held: ContextVar[frozenset[Path]] = ContextVar("held", default=frozenset())
@@ -76,12 +78,22 @@ def output_folder(
         staging.mkdir()
         try:
             yield staging
-            written = sorted(path.name for path in staging.iterdir())
+            files = filter(Path.is_file, staging.rglob("*"))
+            written = sorted(path.relative_to(staging).as_posix() for path in files)
             _refuse_to_replace(folder, written, recorded, inputs)
             stale = {name for name in earlier if not _is_among(folder / name, inputs)}
             _publish(staging, written, stale, recorded)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+
+
+def tidy(folder: Path) -> None:
+    """Remove what a killed run left in ``folder``, and the folder if that was all."""
+    if (folder / _STAGING).exists():
+        with suppress(InputError, OSError):  # another run has it, or it holds something
+            with locked(folder):
+                shutil.rmtree(folder / _STAGING)
+            folder.rmdir()
 
 
 def earlier_results(folder: Path, names: Sequence[str]) -> list[str]:
@@ -116,11 +128,10 @@ def _publish(staging: Path, written: list[str], stale: set[str], recorded: set[s
     write_manifest(folder, staging, recorded | set(written))
     for name in (*records, *stale.difference(written)):
         (folder / name).unlink(missing_ok=True)
-    for name in sorted(written, key=records.__contains__):
+    for name in sorted(written, key=lambda name: (name in records, "/" not in name)):
+        (folder / name).parent.mkdir(exist_ok=True)
         (staging / name).replace(folder / name)
+    for emptied in {(folder / name).parent for name in stale} - {folder}:
+        with suppress(OSError):  # it holds something
+            emptied.rmdir()
     write_manifest(folder, staging, recorded - stale | set(written))
-
-
-def spreadsheet_text(text: str) -> str:
-    """Return a CSV cell that a spreadsheet shows as text and never runs as a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 NAME = ".steadfield-files.json"
 FORMAT_VERSION = 1
@@ -10,13 +10,20 @@ FORMAT_VERSION = 1
 
 def read_manifest(folder: Path) -> set[str]:
     """Return the names of the recorded files that are still there."""
-    if not folder.is_dir():
-        return set()
-    present = {path.name for path in folder.iterdir()}
-    if NAME not in present:
-        return present & _written_by_the_first_release(folder)
+    return {name for name in _listed(folder) if (folder / name).is_file()}
+
+
+def is_intact(folder: Path) -> bool:
+    """Whether every recorded file is still there."""
+    return all((folder / name).is_file() for name in _listed(folder))
+
+
+def _listed(folder: Path) -> set[str]:
+    if not (folder / NAME).is_file():
+        return _written_by_the_first_release(folder)
     with suppress(ValueError, KeyError, TypeError):  # a damaged list vouches for nothing
-        return present & set(json.loads((folder / NAME).read_bytes())["files"])
+        paths = map(PurePosixPath, json.loads((folder / NAME).read_bytes())["files"])
+        return {str(path) for path in paths if not path.is_absolute() and ".." not in path.parts}
     return set()
 
 

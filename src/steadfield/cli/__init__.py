@@ -19,6 +19,7 @@ import typer
 from .._progress import console, logger
 from ..exceptions import InputError
 from ._flags import with_flags
+from ._meg_options import joined_pairs
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -46,11 +47,11 @@ def _options(
 
 class _ConsoleHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        console.print(record.getMessage(), soft_wrap=True)
+        console.print(with_flags(record.getMessage()), soft_wrap=True)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    logger.warning("Warning: %s", with_flags(str(message)))
+    logger.warning("Warning: %s", message)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -63,9 +64,12 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            app(arguments, prog_name="steadfield")
+            app(
+                joined_pairs(sys.argv[1:] if arguments is None else arguments),
+                prog_name="steadfield",
+            )
     except (InputError, OSError) as error:
-        logger.error("Error: %s", with_flags(str(error)))
+        logger.error("Error: %s", error)
         sys.exit(1)
     finally:
         logger.removeHandler(handler)

@@ -7,10 +7,14 @@ from .evaluation.simulation import Simulation as Simulation
 from .evaluation.simulation import Simulator as Simulator
 from .evaluation.simulation import Source as Source
 from .evaluation.survival import Robustness as Robustness
-from .head.forward_error import ForwardError as ForwardError
-from .head.forward_error import movement_averaged as movement_averaged
+from .fields.local_spheres import local_spheres_forward as local_spheres_forward
+from .fields.movement import movement_averaged as movement_averaged
+from .head.anatomy import Anatomy as Anatomy
 from .imaging import localize as localize
 from .io.saving import save as save
+from .joint import localize_jointly as localize_jointly
 from .methods.auto import Auto as Auto
 from .problem import Problem as Problem
+from .problem.forward_error import ForwardError as ForwardError
 from .result import Result as Result
+from .result.contrast import Contrast as Contrast

@@ -9,9 +9,12 @@ from mne.bem import ConductorModel
 from .._checks import as_choice
 from ..error_models import MeasurementError
 from ..exceptions import InputError
-from .head.forward_error import ForwardError
+from .head.anatomy import Anatomy
 from .methods import CORRECTIONS, METHODS, Correction, Method
 from .problem import Problem, Recording
+from .problem.baseline import Choice
+from .problem.forward_error import ForwardError
+from .problem.limits import check_map_size
 from .problem.trials import Trials
 from .result import Result
 
@@ -28,6 +31,8 @@ def localize(
     data_cov: mne.Covariance | None = None,
     tmin: float | None = None,
     tmax: float | None = None,
+    baseline: Choice = "auto",
+    anatomy: Anatomy | None = None,
 ) -> Result:
     """Find the sources of a recording.
 
@@ -51,6 +56,13 @@ def localize(
         Of single trials in the window. ``"beamformer"`` and ``"com_lasso"`` need it, or Epochs.
     tmin, tmax : float, optional
         The window, in seconds.
+    baseline : (float, float), "auto" or None
+        The interval that shows each channel's offset and, for an average, the noise; None at
+        either end is an end of the data. By default it is the time before zero, less what the
+        window takes of it. With None there is no baseline.
+    anatomy : Anatomy, optional
+        The subject's MRI, or a template with an atlas. Without one, MNI coordinates come from a
+        template that is fitted to the recording's head shape, electrodes or fiducials.
 
     Returns
     -------
@@ -62,11 +74,6 @@ def localize(
         correction = CORRECTIONS[as_choice(correction, "correction", CORRECTIONS)]()
     error = ForwardError() if error is None else error
     check_combination(method, correction, error)
-    if not isinstance(bem, ConductorModel | None):
-        raise InputError(
-            f"bem must be a sphere or a BEM solution, not {type(bem).__name__}; "
-            "see mne.make_sphere_model, mne.make_bem_solution and mne.read_bem_solution."
-        )
 
     trials = Trials()
     if method.needs_trials:
@@ -78,11 +85,13 @@ def localize(
             )
         if data_cov is not None and isinstance(evoked, Recording):
             evoked = _matched(evoked, data_cov)
-    problem = Problem.from_mne(evoked, forward, noise_cov, tmin=tmin, tmax=tmax, loose=method.loose)
-    if not problem.measured.data.any():
-        raise InputError("The data are zero throughout the window; choose another.")
+    problem = Problem.from_mne(
+        evoked, forward, noise_cov, tmin=tmin, tmax=tmax, loose=method.loose, baseline=baseline
+    )
     stated = error if isinstance(error, ForwardError) else problem.error
-    fit = method.fit(replace(problem, error=stated, bem=bem), trials)
+    currents = len(problem.sources.positions) if method.fits_error else problem.lead_field.shape[1]
+    check_map_size(currents, len(problem.times))
+    fit = method.fit(problem.in_head(stated, bem, anatomy), trials)
     if correction is None:
         return fit.report(fit.coef)
     coef, remarks = correction.apply(fit, error)

@@ -86,7 +86,7 @@ def test_noise_alone_gives_a_valid_empty_result(ball, noise):
         result = solve(ball.run([], noise=noise, baseline_samples=100 * (seed % 2), seed=seed))
         assert result.positions.shape == (0, 3)
     assert result.moments.shape == (0, 3, 225)
-    assert (result.dipoles, result.goodness_of_fit, len(result.stc.data)) == ([], 0, 0)
+    assert (result.dipoles, result.goodness_of_fit, result.stc.data.any()) == ([], 0, False)
     assert "No source stands out" in result.selection.reason
     np.testing.assert_array_equal(result.residual.data, result.measured.data)
 
@@ -165,7 +165,7 @@ def test_a_source_space_of_one_location(ball):
 def test_the_limit_on_sources_is_reported(ball):
     result = solve(ball.run(ball.random_sources(2, 40, seed=0), seed=0), method=Auto(max_sources=1))
     assert len(result.positions) == 1
-    assert "limit of 1" in result.notes[-1]
+    assert "limit of 1" in result.doubts[0]
 
 
 def test_holding_sources_on_the_grid(ball):

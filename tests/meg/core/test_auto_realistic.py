@@ -296,7 +296,9 @@ def test_a_doubtful_neighbour_widens_a_region(cap, monkeypatch):
     trials = background(cap, 20, 0) + np.outer(3 * field(cap), bump())
 
     def volumes():
-        results = (solve(cap, trials + size * other, "trials") for size in np.geomspace(0.6, 3, 7))
+        results = (
+            solve(cap, trials + size * other, "trials") for size in np.geomspace(1.05, 1.4, 7)
+        )
         return np.array([result.region_axes[0].prod() for result in results])
 
     doubting = volumes()

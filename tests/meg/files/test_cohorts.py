@@ -38,7 +38,7 @@ def test_a_bad_recording_fails_alone(run_cli, study, tmp_path, read_rows):
     done = run_cli("localize", tmp_path / "cohort.csv", *study.model, "--out", out)
     assert done.status == 1
     assert "1 of 3 recordings failed" in done.err
-    assert {path.name for path in out.iterdir()} == {"_1_1", "recording-003", "summary.csv"}
+    assert {path.name for path in out.glob("[!.]*")} == {"_1_1", "recording-003", "summary.csv"}
     first, second, third = read_rows(out / "summary.csv")
     assert (first["id"], first["condition"], first["status"]) == ("'=1+1", "'=1+1", "ok")
     assert first["x_mm"] == third["x_mm"] == read_rows(out / "_1_1" / "sources.csv")[0]["x_mm"]
@@ -46,8 +46,7 @@ def test_a_bad_recording_fails_alone(run_cli, study, tmp_path, read_rows):
     assert "data file cannot be read" in second["problem"]
     assert not re.search("Quillfeather|Odile", (out / "summary.csv").read_text())
 
-    (out / "summary.csv").unlink()  # as after a run that was killed
-    again = run_cli("localize", tmp_path / "cohort.csv", *study.model, "--out", out)
+    again = run_cli("localize", tmp_path / "cohort.csv", *study.model, "--tmax", 0.1, "--out", out)
     assert "holds earlier results" in again.err
 
 

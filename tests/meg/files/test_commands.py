@@ -71,7 +71,7 @@ def test_a_raw_file_alone_is_enough(run_cli, study, raw, tmp_path, positions_mm)
     (found,) = positions_mm(out / "sources.csv")
     assert np.linalg.norm(found - 1000 * study.position) < 3
     grid = mne.read_source_spaces(out / "sources-src.fif")
-    (vertex,) = mne.read_source_estimate(out / "sources-vl.stc").vertices[0]
+    vertex = mne.read_source_estimate(out / "sources-vl.stc").get_peak()[0]
     assert np.linalg.norm(1000 * grid[0]["rr"][vertex] - found) < 14
     record = json.loads((out / "record.json").read_text())
     assert record["result"]["calibration"]["gain_level"] >= record["settings"]["gain_error"] == 0.02

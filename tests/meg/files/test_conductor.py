@@ -6,12 +6,13 @@ from numpy.testing import assert_allclose
 from steadfield import InputError
 from steadfield.meg.head import template
 from steadfield.meg.io import reading
-from steadfield.meg.pipeline.analysis import Analysis, Choice
+from steadfield.meg.pipeline.analysis import Analysis
+from steadfield.meg.pipeline.choice import Choice
 from steadfield.meg.pipeline.job import Job
 
 
 def load(path, **settings):
-    return Analysis.load(Job(path, spacing_mm=30, **settings), [Choice()])
+    return Analysis.load(Job(path, spacing_mm=30, **settings), [Choice()])[0]
 
 
 def load_sample(real_data, **settings):
@@ -54,20 +55,22 @@ def test_a_head_that_cuts_the_sensors_is_refused(study, bem_files):
 
 
 def test_without_a_head_shape_the_sphere_is_the_usual_one(real_data):
-    analysis = load(real_data / "somatosensory" / "somato-ave.fif", condition="average")
+    analysis = load(
+        real_data / "somatosensory" / "somato-ave.fif", condition="average", conductor="sphere"
+    )
     assert_allclose(analysis.bem["r0"], [0, 0, 0.04])
     assert analysis.forward["nchan"] == 144
 
 
 def test_a_sphere_is_fitted_to_the_head_shape_and_leaves_eeg_out(real_data):
-    analysis = load_sample(real_data)
+    analysis = load_sample(real_data, conductor="sphere")
     assert_allclose(analysis.bem["r0"], [-0.0042, 0.0164, 0.0518], atol=1e-4)
     assert set(analysis.recording.get_channel_types()) == {"mag", "grad"}
-    assert "60 EEG channels were left out" in analysis.notes[0]
+    assert "60 EEG channels were left out" in " ".join(analysis.notes)
 
 
 def test_eeg_alone_gets_a_layered_sphere(real_data):
-    analysis = load_sample(real_data, channels="eeg")
+    analysis = load_sample(real_data, channels="eeg", conductor="sphere")
     assert len(analysis.bem["layers"]) == 4
     assert analysis.forward["nchan"] == 60
 
@@ -80,7 +83,7 @@ def test_eeg_alone_cannot_use_a_single_layer(real_data, bem_files):
 def test_sensors_without_positions_are_named_with_the_remedy(real_data, tmp_path):
     info = mne.io.read_info(real_data / "sensors" / "opm-info.fif")
     mne.EvokedArray(np.zeros((82, 5)), info).save(tmp_path / "opm-ave.fif")
-    with pytest.raises(InputError, match=r"no position: G2-MW-Y.*--bads") as refusal:
+    with pytest.raises(InputError, match=r"no position: G2-MW-Y.*`bads=") as refusal:
         load(tmp_path / "opm-ave.fif")
     analysis = load(tmp_path / "opm-ave.fif", bads=str(refusal.value).split("'")[1].split(","))
     # This array's frame has its origin near the top of the head.
@@ -101,8 +104,9 @@ def test_a_forward_model_of_another_head_position_is_noted(study, tmp_path):
     evoked = study.evoked.copy()
     evoked.info["dev_head_t"]["trans"][0, 3] = 0.012
     evoked.save(tmp_path / "x-ave.fif")
-    assert "sensors 12 mm from" in load(tmp_path / "x-ave.fif", forward=study.fwd).notes[0]
-    assert not load(study.ave, forward=study.fwd).notes
+    notes = load(tmp_path / "x-ave.fif", forward=study.fwd).run(Choice()).notes
+    assert ["12 mm from" in note for note in notes] == [True] + [False] * (len(notes) - 1)
+    assert not load(study.ave, forward=study.fwd).run(Choice()).doubts
 
 
 def test_only_head_positions_during_trials_are_averaged(raw, tmp_path):

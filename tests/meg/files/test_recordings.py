@@ -8,13 +8,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from steadfield import InputError
 from steadfield.meg.io.conditions import choose, numbered
 from steadfield.meg.pipeline.job import Job
-from steadfield.meg.pipeline.recordings import read_recording
+from steadfield.meg.pipeline.recordings import open_data, read_condition
 
 NAMES = ["Auditory/Left", "Auditory/Right", "Visual/Left"]
 
 
 def read(path, **settings):
-    return read_recording(Job(path, **settings), [])[0]
+    job = Job(path, **settings)
+    return read_condition(job, open_data(job), [])[0]
 
 
 def read_raw(raw, folder, **settings):
@@ -79,7 +80,7 @@ def test_a_projector_does_not_spread_a_channel_named_bad(study, tmp_path):
 
 def test_trials_are_cut_at_the_trigger(study, raw, tmp_path):
     epochs = read_raw(raw, tmp_path, condition="2")
-    expected = study.epochs[2::3].crop(-0.2, 0.1).apply_baseline((None, 0))
+    expected = study.epochs[2::3].crop(-0.2, 0.1)
     assert_allclose(epochs.get_data(), expected.get_data(), atol=1e-20)
 
 
@@ -130,11 +131,11 @@ def test_a_vendors_file_brings_its_own_markers(tmp_path):
         "Mk1=Stimulus,S  1,101,1,0\nMk2=Stimulus,S  2,201,1,0\n"
     )
     (trial,) = read(tmp_path / "x.vhdr", condition="s 2", tmax=0.1).get_data()
-    assert_allclose(trial, 1e-6 * (data[150:226] - data[150:201].mean(axis=0)).T, atol=1e-12)
+    assert_allclose(trial, 1e-6 * data[150:226].T, atol=1e-12)
 
 
 def test_too_many_trials_are_refused_before_they_are_read(raw, tmp_path, monkeypatch):
-    monkeypatch.setattr("steadfield.meg.pipeline.recordings.MAX_VALUES", 1000)
+    monkeypatch.setattr("steadfield.meg.problem.limits.MAX_TRIALS", 1000)
     with pytest.raises(InputError, match="8 trials hold over"):
         read_raw(raw, tmp_path, condition="1")
 
@@ -155,7 +156,7 @@ def test_filters_are_mnes(study):
         ({"tmax": 0.1}, "'1', '2'"),
         ({"condition": "1", "tmin": 30, "tmax": 70}, "in seconds"),
         ({"condition": "1", "tmax": 9}, "None of the 8 trials"),
-        ({"condition": "1", "highpass": 40, "lowpass": 1}, "below --lowpass"),
+        ({"condition": "1", "highpass": 40, "lowpass": 1}, "below `lowpass`"),
         ({"condition": "1", "lowpass": 200}, "at most 122.5"),
         ({"condition": "1", "bads": ("MEG 2443",)}, "no channel 'MEG 2443'"),
         ({"condition": "1", "channels": "eeg"}, "no good eeg channel"),
@@ -169,7 +170,7 @@ def test_unusable_settings_name_their_cause(raw, tmp_path, settings, message):
 
 def test_ctf_channels_need_no_scanner_number_and_keep_their_references(real_data, tmp_path):
     path = real_data / "sensors" / "ctf275_grade3_raw.fif"
-    with pytest.raises(InputError, match="no events were found; give --events"):
+    with pytest.raises(InputError, match="no events were found; give `events`"):
         read(path)
     mne.write_events(
         tmp_path / "x-eve.fif", np.array([[mne.io.read_raw(path).first_samp + 110, 0, 1]])

@@ -10,6 +10,7 @@ from scipy.stats import chi2
 from steadfield import InputError
 from steadfield.meg import localize
 from steadfield.meg.io import saving
+from steadfield.meg.io.estimates import write_estimate
 from steadfield.meg.io.saving import save
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -77,6 +78,6 @@ def test_a_run_stopped_while_writing_leaves_nothing(result, tmp_path, monkeypatc
 def test_a_mixed_estimate_is_split_into_files_that_mne_reads(tmp_path):
     vertices = [np.array(numbers, int) for numbers in ([3], [], [1, 2], [7])]
     data = np.arange(8.0).reshape(4, 2)
-    saving._write_estimate(tmp_path, mne.MixedSourceEstimate(data, vertices, 0, 0.01))
+    write_estimate(tmp_path, mne.MixedSourceEstimate(data, vertices, 0, 0.01))
     names = ("sources-lh.stc", "sources-1-vl.stc", "sources-2-vl.stc")
     assert_allclose(np.vstack([mne.read_source_estimate(tmp_path / n).data for n in names]), data)

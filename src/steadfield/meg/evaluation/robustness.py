@@ -12,10 +12,11 @@ from ..._checks import as_count, as_floats
 from ..._types import Floats, Ints, Seed
 from ...exceptions import InputError
 from ..fields.model import FieldModel
-from ..head.forward_error import ForwardError
 from ..head.pose import moved
 from ..imaging import localize
 from ..problem import Problem, Recording
+from ..problem.forward_error import ForwardError
+from ..problem.limits import check_draws
 from .survival import Robustness as Robustness
 from .survival import rerun
 
@@ -67,7 +68,9 @@ def sensitivity(
         posed = _recomputed(problem, bem, pose) if fields is None else _edited(fields, pose)
         return run(evoked, posed, noise_cov)
 
-    draws = np.random.default_rng(seed).standard_normal((as_count(n_draws, "n_draws"), 6))
+    draws = np.random.default_rng(seed).standard_normal(
+        (check_draws(as_count(n_draws, "n_draws"), "n_draws"), 6)
+    )
     poses = draws @ ForwardError().pose_root
     moves = poses[:, None, :3] + np.cross(poses[:, None, 3:], problem.sources.positions)
     poses /= 1000 * np.sqrt(np.mean(np.sum(moves**2, axis=2), axis=1, keepdims=True))
@@ -121,7 +124,9 @@ def stability(
 
     problem = Problem.from_mne(epochs, forward, noise_cov)
     rng = np.random.default_rng(seed)
-    orders = [rng.permutation(total) for _ in range(as_count(n_draws, "n_draws"))]
+    orders = [
+        rng.permutation(total) for _ in range(check_draws(as_count(n_draws, "n_draws"), "n_draws"))
+    ]
     tasks = [np.sort(order[:size]) for size in sizes for order in orders]
     return rerun(solve, np.arange(total), tasks, problem, sizes, np.zeros(len(sizes)), n_jobs)
 

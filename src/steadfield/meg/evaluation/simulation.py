@@ -15,9 +15,9 @@ from ..._types import Floats, Ints, Seed
 from ...error_models.base import ErrorModel
 from ...exceptions import InputError
 from ..head import conductors, template
-from ..head.forward_error import ForwardError
 from ..head.pose import moved
 from ..head.sensors import sensor_geometry
+from ..problem.forward_error import ForwardError
 
 # Sensor noise of each kind, for each tesla of a magnetometer's: T, T/m and V.
 _NOISE_UNITS = {"mag": 1.0, "grad": 100.0, "eeg": 2e7}

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from ..._types import Bools, Floats
-from ..head.forward_error import ForwardError
 from ..head.sensors import fit_sphere
+from ..problem.forward_error import ForwardError
 
 _DEGREES = np.arange(1, 41)
 _ECCENTRICITY = 0.75  # of a typical source; sets how smooth a map is between electrodes

@@ -51,6 +51,23 @@ class Coils:
         fields = self._compensated(fields)
         return turns[:, None] @ fields if poses[:, 3:].any() else fields
 
+    def fields_in_own_spheres(self, sources: Floats, centres: Floats) -> Floats:
+        """Return the fields (channels, sources, 3), each channel in a sphere about its centre.
+
+        A channel's references share its sphere, so that they cancel as they do in the head.
+        """
+        count, owners = (
+            len(centres),
+            np.repeat(np.arange(len(self._ends)), np.diff(self._ends, prepend=0)),
+        )
+        weights = self._compensated(np.eye(len(self._ends))).T[:, owners]
+        fields, sources = np.empty((count, len(sources), 3, 1)), np.array(sources, float, order="C")
+        for field, weight, centre in zip(fields, weights, centres, strict=True):
+            points = np.vstack([self._points[:3], weight * self._points[3:]])[:, weight != 0]
+            everywhere, ends = np.tile(centre, (len(sources), 1)), np.array([points.shape[1]])
+            sphere_fields(np.ascontiguousarray(points), ends, sources, everywhere, field)
+        return fields[..., 0]
+
     def free_space_fields(self, sources: Floats) -> Floats:
         """Return the fields (sources, 3, channels) of unit dipoles with no conductor."""
         offsets, normals = self._points[:3, None] - sources.T[..., None], self._points[3:]

@@ -18,11 +18,11 @@ from ..._types import Floats, Ints
 from ...error_models.structured import StructuredError
 from ...exceptions import InputError
 from ..head.conductors import point_fields
-from ..head.forward_error import ForwardError
 from ..head.pose import moved
 from ..head.sensors import sensor_geometry, spiral
 from ..problem import Problem
 from ..problem.channels import kind_mean
+from ..problem.forward_error import ForwardError
 from .coils import Coils
 
 _NEIGHBOURS = 45

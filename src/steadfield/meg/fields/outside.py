@@ -10,11 +10,10 @@ import numpy as np
 from scipy import linalg
 
 from ..._types import Floats
-from ..head.sensors import fit_sphere, spiral
+from ..head.sensors import HEAD_CENTRE, fit_sphere, spiral
 from .model import FieldModel
 
 _ADULT_RADIUS = 0.095  # metres, of a sphere through the electrodes
-_HEAD_CENTRE = np.array([0.0, 0.01, 0.04])
 _SCATTER = np.vstack([np.zeros(3), spiral(8)])
 _MAPS = 14
 
@@ -66,8 +65,8 @@ def _magnetic(model: FieldModel, places: Floats) -> Floats:
     steps = [model.coils.free_space_fields(points + step) - free for step in 1e-4 * np.eye(3)]
     loops = [steps[a - 2][:, a - 1] - steps[a - 1][:, a - 2] for a in range(3)]
     kinds = [free, np.stack(loops, axis=1)]
-    if np.linalg.norm(points.mean(axis=0) - _HEAD_CENTRE) < 0.15:
-        kinds.append(model.coils.fields(points, _HEAD_CENTRE / 2, rest)[0])
+    if np.linalg.norm(points.mean(axis=0) - HEAD_CENTRE) < 0.15:
+        kinds.append(model.coils.fields(points, HEAD_CENTRE / 2, rest)[0])
     return np.concatenate([_together(fields, places) for fields in kinds])
 
 

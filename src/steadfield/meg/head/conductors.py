@@ -1,28 +1,72 @@
 """Fields of dipoles in a sphere or a BEM, as MNE computes them."""
 
+import tempfile
+from pathlib import Path
+
 import mne
 import numpy as np
 from mne.bem import ConductorModel
 from mne.io.constants import FIFF
 from mne.transforms import Transform, apply_trans
+from scipy.spatial import ConvexHull
 
 from ..._checks import as_number
 from ..._types import Floats
+
+_BLANK_VOXELS = 64  # along each 256 mm side
 
 
 def volume_forward(
     info: mne.Info, bem: ConductorModel, trans: Transform | None = None, spacing_mm: float = 8.0
 ) -> mne.Forward:
     """Return the forward model of a grid that fills a BEM or a sphere (90 mm if it has no size)."""
-    spacing_mm = as_number(spacing_mm, "spacing_mm", 2, 50)
-    if bem["is_sphere"]:
-        radius = bem["layers"][0]["rad"] if bem["layers"] else 0.09
-        # A sphere is in head coordinates, and so is a grid inside it.
-        bounds, trans = {"sphere": (*bem["r0"], radius)}, None
+    # A sphere is in head coordinates, and so is a grid inside it.
+    trans, inside = (None, bem) if bem["is_sphere"] else (trans, bem["surfs"][-1])
+    return mne.make_forward_solution(
+        info, trans, volume_grid(inside, spacing_mm), bem, verbose="error"
+    )
+
+
+def volume_grid(
+    inside: dict, spacing_mm: float, mri: Path | None = None, subject: str | None = None
+) -> mne.SourceSpaces:
+    """Return a grid in a sphere or an inner skull, tied to an MRI so that to MNE it is a volume.
+
+    Without one, a coarse blank stands in.
+    """
+    import nibabel
+
+    bounds: dict
+    if inside.get("is_sphere"):
+        bounds = {"sphere": (*inside["r0"], _radius(inside))}
     else:
-        bounds = {"bem": bem}
-    grid = mne.setup_volume_source_space(pos=spacing_mm, **bounds, verbose="error")
-    return mne.make_forward_solution(info, trans, grid, bem, verbose="error")
+        bounds = {"surface": {"rr": 1000 * inside["rr"], "tris": inside["tris"]}}
+    with tempfile.TemporaryDirectory() as folder:
+        if mri is None:
+            blank = nibabel.MGHImage(np.zeros((_BLANK_VOXELS,) * 3, np.uint8), None)
+            blank.header.set_zooms((256 / _BLANK_VOXELS,) * 3)
+            nibabel.save(blank, mri := Path(folder, "blank.mgz"))
+        grid = mne.setup_volume_source_space(
+            subject, _spacing(spacing_mm), mri, **bounds, verbose="error"
+        )
+    grid[0].update(mri_volume_name=None, mri_file=None)  # a path may name the subject
+    return grid
+
+
+def grid_size(inside: dict, spacing_mm: float) -> int:
+    """Return about how many locations :func:`volume_grid` would make, without making them."""
+    is_sphere = inside.get("is_sphere")
+    volume = 4 / 3 * np.pi * _radius(inside) ** 3 if is_sphere else ConvexHull(inside["rr"]).volume
+    # The grid keeps 5 mm from the conductor's edge, which is a fifth of its volume.
+    return int(0.8 * volume / (_spacing(spacing_mm) / 1000) ** 3)
+
+
+def _radius(sphere: dict) -> float:
+    return float(sphere["layers"][0]["rad"]) if sphere["layers"] else 0.09
+
+
+def _spacing(spacing_mm: float) -> float:
+    return as_number(spacing_mm, "`spacing_mm`", 2, 50)
 
 
 def point_fields(

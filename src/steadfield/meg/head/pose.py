@@ -24,3 +24,24 @@ def moved(info: mne.Info, device_to_head: Floats, pose: Floats) -> mne.Info:
     info = info.copy()
     info["dev_head_t"] = Transform("meg", "head", movement @ device_to_head)
     return info
+
+
+def pose_between(start: Floats, end: Floats) -> Floats:
+    """Return the pose that takes sensors from one 4 x 4 placement to another."""
+    movement = end @ np.linalg.inv(start)
+    return np.r_[movement[:3, 3], Rotation.from_matrix(movement[:3, :3]).as_rotvec()]
+
+
+def trace_poses(rows: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean device-to-head matrix, each row's pose from it, and its share of the time."""
+    translations, matrices, times = mne.chpi.head_pos_to_trans_rot_t(rows)
+    # A row holds until the next, and MaxFilter writes one only when the head has moved.
+    durations = np.diff(times)
+    weights = np.append(durations, np.median(durations) if len(durations) else 1.0)
+    weights /= weights.sum()
+    turns = Rotation.from_matrix(matrices)
+    mean_turn, mean = turns.mean(weights), np.eye(4)
+    mean[:3, :3], mean[:3, 3] = mean_turn.as_matrix(), weights @ translations
+    relative = turns * mean_turn.inv()
+    poses = np.hstack([translations - relative.apply(mean[:3, 3]), relative.as_rotvec()])
+    return mean, poses, weights

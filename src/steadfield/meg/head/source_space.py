@@ -49,10 +49,18 @@ class SourceSpace:
 
     def estimate(self, locations: Ints, values: Floats, tmin: float, tstep: float) -> Any:
         """Return the matching MNE class for ascending ``locations``; 3-D values give vectors."""
+        subject = self.src[0].get("subject_his_id")
+        # MNE draws, morphs and exports a volume only if it has every location.
+        shown = np.concatenate([np.full(len(s["vertno"]), s["type"] == "vol") for s in self.src])
+        shown[locations] = True
+        if shown.sum() > len(locations):
+            whole = np.zeros((shown.sum(), *values.shape[1:]))
+            whole[np.cumsum(shown)[locations] - 1] = values
+            locations, values = np.flatnonzero(shown), whole
         ends = np.cumsum([len(space["vertno"]) for space in self.src])
         numbers = np.concatenate([space["vertno"] for space in self.src])[locations]
         vertices = np.split(numbers, np.searchsorted(locations, ends[:-1]))
-        return _ESTIMATES[self.src.kind][values.ndim == 3](values, vertices, tmin, tstep)
+        return _ESTIMATES[self.src.kind][values.ndim == 3](values, vertices, tmin, tstep, subject)
 
 
 def unpack_forward(

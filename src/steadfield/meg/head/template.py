@@ -1,30 +1,23 @@
-"""A template head and sensor arrays around it, without a download."""
+"""Sensor arrays around the template head, for simulations that need no download."""
 
 from functools import cache
-from importlib.resources import files
 
 import mne
 import numpy as np
 from mne.bem import ConductorModel
 from mne.io.constants import FIFF
 from mne.transforms import Transform, apply_trans
-from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial import KDTree
 
 from ..._checks import as_choice
 from ..._types import Floats
-from ...exceptions import InputError
 from .conductors import head_to_mri
 from .sensors import spiral
+from .template_head import shipped_surface, template_surfaces, template_trans
 
-_FSAVERAGE = files("mne") / "data" / "fsaverage"
 # Device-to-head shifts, in metres, that seat the template head in each helmet.
 _HELMETS = {"ctf275": ("ctf275", (0, 0.016, 0.060)), "neuromag306": ("neuromag", (0, 0, 0.056))}
 _OPM_SITES, _OPM_STANDOFF = 64, 0.008
-
-
-def template_trans() -> Transform:
-    """Return the head-to-MRI transform of fsaverage."""
-    return mne.read_trans(str(_FSAVERAGE / "fsaverage-trans.fif"), verbose="error")
 
 
 @cache
@@ -33,24 +26,7 @@ def template_bem(vertices: int = 642) -> ConductorModel:
 
     The model is shared between callers: copy it before changing it.
     """
-    if vertices not in (162, 642, 2562):
-        raise InputError(f"vertices must be 162, 642 or 2562, not {vertices!r}.")
-    # The shipped mesh is a subdivided icosahedron whose first vertices are the coarser meshes.
-    points = _surface("fsaverage-inner_skull-bem.fif")["rr"][:vertices]
-    directions = _unit(points - points.mean(axis=0))
-    triangles = ConvexHull(directions).simplices
-    inward = np.linalg.det(directions[triangles]) < 0
-    triangles[inward] = triangles[inward, ::-1]
-    surface = {
-        "id": FIFF.FIFFV_BEM_SURF_ID_BRAIN,
-        "sigma": 0.3,
-        "coord_frame": FIFF.FIFFV_COORD_MRI,
-        "rr": points,
-        "np": vertices,
-        "tris": triangles,
-        "ntri": len(triangles),
-    }
-    return mne.make_bem_solution([surface], verbose="error")
+    return mne.make_bem_solution(template_surfaces(1, vertices), verbose="error")
 
 
 def sensor_info(system: str = "ctf275", sfreq: float = 1000.0) -> mne.Info:
@@ -73,10 +49,6 @@ def sensor_info(system: str = "ctf275", sfreq: float = 1000.0) -> mne.Info:
     return info
 
 
-def _surface(name: str) -> dict:
-    return mne.read_bem_surfaces(str(_FSAVERAGE / name), verbose="error")[0]
-
-
 def _unit(vectors: Floats) -> Floats:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
@@ -84,7 +56,7 @@ def _unit(vectors: Floats) -> Floats:
 def _opm_channels() -> list[dict]:
     to_head = np.linalg.inv(head_to_mri(template_trans()))
     centre = np.array([0.0, 0.015, 0.045])
-    scalp = apply_trans(to_head, _surface("fsaverage-head.fif")["rr"]) - centre
+    scalp = apply_trans(to_head, shipped_surface("head")["rr"]) - centre
     directions = spiral(_OPM_SITES, lowest=-0.2)
     radii = np.linalg.norm(scalp[KDTree(_unit(scalp)).query(directions)[1]], axis=1)
     channels = []

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..problem.channels import listed
+from ..problem.messages import listed
 from ..result.privacy import RevealingError
 
 
@@ -32,7 +32,7 @@ def choose(wanted: str | None, names: Sequence[str], *, pool: bool = False) -> l
             return alike or tagged
         fault = "That condition could be several" if alike else "There is no such condition"
     available = listed([repr(name) for name in names], most=40)
-    raise RevealingError(f"{fault}; give --condition as one of {available}.", f"{fault}.")
+    raise RevealingError(f"{fault}; give `condition` as one of {available}.", f"{fault}.")
 
 
 def _tags(name: str) -> list[str]:

@@ -1,6 +1,6 @@
 """The events of a continuous recording."""
 
-import csv
+import re
 from pathlib import Path
 
 import mne
@@ -10,33 +10,31 @@ from ..._types import Ints
 from ...exceptions import InputError
 from .reading import reading
 
+_JOIN = re.compile(r"(?i)edge|(bad )?boundary|new segment")  # where two stretches were joined
+_TABLES = (".tsv", ".csv", ".xlsx")
 
-def read_events(raw: mne.io.BaseRaw, path: Path | None) -> dict[str, Ints]:
+
+def read_events(
+    raw: mne.io.BaseRaw, path: Path | None = None, triggers: bool = True, required: bool = True
+) -> dict[str, Ints]:
     """Return each condition's samples, from a file or else the annotations and trigger channel."""
     if path is None:
-        found = _on_trigger_channel(raw) | _annotated(raw)
+        found = (_on_trigger_channel(raw) if triggers else {}) | _annotated(raw)
     else:
         with reading(path, "events", "give an MNE events file or a BIDS events.tsv"):
-            is_bids = path.suffix.lower() == ".tsv"
-            found = _in_bids_table(raw, path) if is_bids else _by_name(mne.read_events(path))
-    if not found:
-        raise InputError("The recording is continuous and no events were found; give --events.")
+            is_table = path.suffix.lower() in _TABLES
+            found = _in_table(raw, path) if is_table else _by_name(mne.read_events(path))
+    found = {name: samples for name, samples in found.items() if len(samples)}
+    if required and not found:
+        raise InputError("The recording is continuous and no events were found; give `events`.")
     return found
 
 
-def bids_rows(path: Path) -> list[dict[str, str]]:
-    """Return the rows of a BIDS table, without the cells that it marks as missing."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = [[cell.strip() for cell in row] for row in csv.reader(file, delimiter="\t")]
-    header, *rows = filter(any, rows)
-    return [
-        {
-            key.lower(): cell
-            for key, cell in zip(header, row, strict=False)
-            if cell not in ("", "n/a")
-        }
-        for row in rows
-    ]
+def joins(raw: mne.io.BaseRaw) -> Ints:
+    """Return the first sample of each unbroken stretch, and the one after the last."""
+    marked = [bool(_JOIN.match(name)) for name in raw.annotations.description]
+    onsets = raw.annotations.onset[marked] * raw.info["sfreq"]
+    return np.unique(np.r_[raw.first_samp, np.ceil(onsets - 0.25), raw.last_samp + 1].astype(int))
 
 
 def _by_name(events: Ints, codes: dict[str, int] | None = None) -> dict[str, Ints]:
@@ -47,11 +45,11 @@ def _by_name(events: Ints, codes: dict[str, int] | None = None) -> dict[str, Int
 def _annotated(raw: mne.io.BaseRaw) -> dict[str, Ints]:
     names = sorted({name for name in raw.annotations.description if not _marks_span(name)})
     codes = {name: code for code, name in enumerate(names, 1)}
-    return _by_name(*mne.events_from_annotations(raw, codes)) if codes else {}
+    return _by_name(*mne.events_from_annotations(raw, codes, regexp=None)) if codes else {}
 
 
 def _marks_span(name: str) -> bool:
-    return name.lower().startswith(("bad", "edge"))
+    return name.lower().startswith("bad") or bool(_JOIN.match(name))
 
 
 def _on_trigger_channel(raw: mne.io.BaseRaw) -> dict[str, Ints]:
@@ -60,7 +58,9 @@ def _on_trigger_channel(raw: mne.io.BaseRaw) -> dict[str, Ints]:
     summed = [name for name in ("STI101", "STI 014") if name in triggers][:1]
     found = {}
     for name in summed or triggers:
-        events = mne.find_events(raw, name, shortest_event=1)
+        # BioSemi keeps the amplifier's state above the code's 16 bits, and codes may then fall.
+        mask = 2**16 - 1 if name.lower() == "status" else None
+        events = mne.find_events(raw, name, shortest_event=1, mask=mask)
         # Lines that switch a sample apart leave a passing code just before the real one.
         settled = np.diff(events[:, 0], append=np.iinfo(np.int32).max) > 1
         if len(events):
@@ -72,17 +72,24 @@ def _on_trigger_channel(raw: mne.io.BaseRaw) -> dict[str, Ints]:
     }
 
 
-def _in_bids_table(raw: mne.io.BaseRaw, path: Path) -> dict[str, Ints]:
-    onsets: dict[str, list[float]] = {}
-    for row in bids_rows(path):
-        if "onset" not in row:
-            raise ValueError("it needs tabs between columns, and an onset in every row")
-        name, onset = row.get("trial_type", row.get("value", "event")), float(row["onset"])
-        if _marks_span(name):
-            raw.annotations.append(raw.first_time + onset, float(row.get("duration", 0)), name)
-        else:
-            onsets.setdefault(name, []).append(onset)
+def _in_table(raw: mne.io.BaseRaw, path: Path) -> dict[str, Ints]:
+    """Columns as in BIDS: onset and duration in seconds, and trial_type or value."""
+    from ...tables import read_table
+
+    table = read_table(path)
+    onsets = table.numbers(["onset"], allow_missing=True)[:, 0]
+    labels = [table.text(name) for name in ("trial_type", "value") if table.find(name)]
+    names = np.array(
+        [next(filter(None, row)) for row in zip(*labels, ["event"] * len(onsets), strict=True)]
+    )
+    timed, spans = np.isfinite(onsets), np.array([_marks_span(name) for name in names])
+    durations = np.zeros(len(onsets))
+    if table.find("duration"):
+        durations = np.nan_to_num(table.numbers(["duration"], allow_missing=True)[:, 0])
+    bad = timed & spans
+    raw.annotations.append(raw.first_time + onsets[bad], durations[bad], names[bad])
     return {
-        name: raw.first_samp + raw.time_as_index(times, use_rounding=True)
-        for name, times in onsets.items()
+        str(name): raw.first_samp
+        + raw.time_as_index(onsets[timed & (names == name)], use_rounding=True)
+        for name in dict.fromkeys(names[timed & ~spans])
     }

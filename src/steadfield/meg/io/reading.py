@@ -13,9 +13,11 @@ from mne.transforms import Transform
 from ..._progress import step
 from ..._types import Floats
 from ...exceptions import InputError
+from ..problem.consistency.geometry import check_transform
+from ..problem.consistency.trace import as_trace
 from ..result.privacy import RevealingError
 
-MAX_BEM_VERTICES = 16_000  # twice MNE's default three layers; the solution is a dense square
+MAX_BEM_VERTICES = 12_000  # MNE's default three layers have 7,686; the solution is a dense square
 
 
 def unusable(path: Path, reason: str, detail: str = "") -> RevealingError:
@@ -54,6 +56,7 @@ def read_trans(path: Path) -> Transform:
     with reading(path, "transform", "give the -trans.fif file of the co-registration"):
         for trans in mne.read_trans(path, return_all=True):
             if {trans["from"], trans["to"]} == {FIFF.FIFFV_COORD_HEAD, FIFF.FIFFV_COORD_MRI}:
+                check_transform(trans["trans"], "The head-to-MRI transform")
                 return trans
         raise ValueError("it holds no transform between head and MRI")
 
@@ -82,4 +85,4 @@ def read_head_positions(path: Path) -> Floats:
         # MNE's reader would fold any table of numbers into ten columns.
         if rows.shape[1] != 10:
             raise ValueError(f"it has {rows.shape[1]} columns, not 10")
-        return rows
+        return as_trace(rows[np.r_[True, np.diff(rows[:, 0]) != 0]])

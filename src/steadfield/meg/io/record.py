@@ -5,19 +5,19 @@ Files are identified by their checksums. Their paths often hold a subject's name
 
 import hashlib
 import json
-import platform
+from collections.abc import Iterable
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..._versions import versions
 from ..result import Result
 from ..result.privacy import condition_name
+from ..result.table import source_table
 
 FORMAT_VERSION = 1
-_PACKAGES = ("steadfield", "mne", "numpy", "scipy", "numba")
 
 
 def findings(result: Result) -> dict[str, Any]:
@@ -40,29 +40,35 @@ def findings(result: Result) -> dict[str, Any]:
         "position_cov_m2": None if np.isnan(result.position_cov).any() else result.position_cov,
         "selection": result.selection and asdict(result.selection),
         "calibration": result.calibration and asdict(result.calibration),
+        "anatomy": result.anatomy and result.anatomy.description,
+        "sources": source_table(result),
         "channels": measured.ch_names,
+        "doubts": result.doubts,
         "notes": result.notes,
     }
 
 
-def versions() -> dict[str, str]:
-    return {name: version(name) for name in _PACKAGES} | {"python": platform.python_version()}
-
-
 def write_record(path: Path, content: dict[str, Any]) -> None:
     record = {"format_version": FORMAT_VERSION, "versions": versions(), **content}
-    # Reading back turns NaN and infinity, which JSON lacks, into null.
-    plain = json.loads(json.dumps(record, default=_plain), parse_constant=lambda _: None)
-    path.write_text(json.dumps(plain, indent=1) + "\n", encoding="utf-8")
+    path.write_text(json.dumps(as_stored(record), indent=1) + "\n", encoding="utf-8")
+
+
+def as_stored(content: Any) -> Any:
+    """Return what reading JSON back would give; NaN and infinity, which it lacks, become None."""
+    return json.loads(json.dumps(content, default=_plain), parse_constant=lambda _: None)
 
 
 def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
-def fingerprint(path: Path) -> dict[str, Any]:
-    """A file's SHA-256; for a vendor's folder, that of its files' contents in order of name."""
-    parts = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+def fingerprint(paths: Iterable[Path]) -> dict[str, Any]:
+    """The SHA-256 of the files' contents, one after another; a folder's go in order of name."""
+    parts = [
+        part
+        for path in paths
+        for part in (sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path])
+    ]
     digest = hashlib.sha256()
     for part in parts:
         with part.open("rb") as file:

@@ -1,25 +1,33 @@
-"""Writing a result to a folder."""
+"""Writing results to a folder."""
 
-import csv
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import mne
 import numpy as np
+import pandas as pd
 
-from ..._files import output_folder, spreadsheet_text
+from ..._files import output_folder
 from ..._progress import step
 from ..._types import Floats
-from ..report import result_page
+from ..._versions import versions
+from ...tables import write_table
+from ..group.conditions import Conditions
+from ..group.study import Group
+from ..report import conditions_page, group_page, result_page
 from ..result import Result
+from ..result.contrast import CONTRAST_COLUMNS, contrast_rows
 from ..result.table import COLUMNS, source_table
-from .record import findings, versions, write_record
+from .estimates import write_grid, write_mne_files
+from .record import findings, write_record
 
+# Of any MEG run, so that one replaces another whole. The globs match only recorded files.
 OUTPUTS = (
-    *("sources.csv", "time_courses.csv", "report.html", "record.json", "sources-src.fif"),
-    *("sources-[lr]h.stc", "sources-vl.stc", "sources-[0-9]*-vl.stc", "sources-[0-9]*.dip"),
+    *("sources.csv", "report.html", "record.json", "sources-*", "[0-9]*-*/*"),
+    *(f"{name}*.csv" for name in ("time_courses", "waveforms", "power", "methods", "contrasts")),
 )
 
 
@@ -32,7 +40,7 @@ def save(result: Result, folder: str | os.PathLike[str], *, overwrite: bool = Fa
     folder : path
         Made if need be. The files appear in it together, once all have been written.
     overwrite : bool
-        Replace earlier results in the folder; without it they are an error.
+        Replace earlier results in the folder; without it they are an error. Other files stay.
     """
     with output_folder(Path(folder).expanduser(), OUTPUTS, overwrite) as staging:
         write_result(staging, result, {})
@@ -45,58 +53,73 @@ def write_result(
     grid: mne.SourceSpaces | None = None,
     truth: Floats | None = None,
 ) -> None:
-    """Write every file of ``OUTPUTS`` that applies; ``truth`` marks simulated positions."""
+    """Write every file of one result; ``truth`` marks simulated positions."""
     write_rows(folder / "sources.csv", COLUMNS, source_table(result))
-    _write_time_courses(folder / "time_courses.csv", result)
+    moments = {f"{axis}_nAm": 1e9 * result.moments[:, a] for a, axis in enumerate("xyz")}
+    _write_courses(folder / "time_courses.csv", result.times, moments)
+    signed = {"nAm": result.time_courses, "unsmoothed_nAm": result.unsmoothed_courses}
+    if (bands := result.time_course_bands) is not None:
+        signed |= {"low_nAm": bands[0], "high_nAm": bands[1]}
+    _write_courses(folder / "waveforms.csv", result.times, {k: 1e9 * v for k, v in signed.items()})
+    if (power := getattr(result, "power_courses", None)) is not None:
+        _write_courses(folder / "power.csv", result.problem.all_times, {"power_change": power})
     write_record(folder / "record.json", origin | {"result": findings(result)})
-    with mne.use_log_level("error"):
-        _write_estimate(folder, result.stc)
-        for number, dipole in enumerate(result.dipoles, 1):
-            dipole.save(folder / f"sources-{number}.dip")
-        if grid is not None:
-            _write_grid(folder / "sources-src.fif", grid)
+    write_mne_files(folder, result)
+    if grid is not None:
+        write_grid(folder, grid)
     with step("Drawing the report"):
-        page = result_page(result, origin | {"versions": versions()}, truth)
-    (folder / "report.html").write_text(page, encoding="utf-8")
+        _write_page(folder, result_page(result, origin | {"versions": versions()}, truth))
+
+
+def write_conditions(
+    folder: Path, conditions: Conditions, origin: dict[str, Any], grid: mne.SourceSpaces | None
+) -> None:
+    """Write each recording's files in a folder of its own, and what they share beside those."""
+    parts, rows, has_runs = [], [], len(conditions.results) > len(conditions.waveforms)
+    for number, (run, name, result) in enumerate(conditions.parts, 1):
+        label = re.sub(r"\W+", "_", name, flags=re.ASCII)[:60] + f"_run{run}" * has_runs
+        (own := folder / f"{number}-{label}").mkdir()
+        write_result(own, result, origin)
+        parts.append({"folder": own.name, "condition": name, "run": run})
+        rows += [row | {"condition": name, "run": run} for row in source_table(result)]
+    write_rows(folder / "sources.csv", (*COLUMNS, "condition", "run"), rows)
+    tested = [row for item in conditions.contrasts.items() for row in contrast_rows(*item)]
+    if conditions.contrasts:
+        write_rows(folder / "contrasts.csv", CONTRAST_COLUMNS, tested)
+    write_record(folder / "record.json", origin | {"parts": parts, "contrasts": tested})
+    if grid is not None:
+        write_grid(folder, grid)
+    with step("Drawing the report"):
+        _write_page(folder, conditions_page(conditions, parts, origin | {"versions": versions()}))
+
+
+def write_groups(folder: Path, groups: list[Group], absent: list[tuple[str, str]]) -> None:
+    """``absent`` holds the id and the reason of each recording without a result."""
+    if rows := [row for group in groups for row in group.source_rows()]:
+        write_rows(folder / "group_sources.csv", list(rows[0]), rows)
+    if any(group.contrasts for group in groups):
+        tested = [row for group in groups for row in group.contrast_rows()]
+        write_rows(folder / "group_contrasts.csv", ("task", *CONTRAST_COLUMNS, "subjects"), tested)
+    _write_page(folder, group_page(groups, absent, {"versions": versions()}))
 
 
 def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    """Write a CSV file in which a missing value or NaN is empty, and no text is a formula."""
-
-    def cell(value: Any) -> str:
-        if isinstance(value, str):
-            return spreadsheet_text(value)
-        return "" if np.isnan(value) else f"{value:.6g}"
-
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        writer.writerows([cell(row.get(column, "")) for column in columns] for row in rows)
+    """Write these columns of the rows, to six digits; a missing value or NaN is empty."""
+    cells = [[_cell(row.get(column)) for column in columns] for row in rows]
+    write_table(pd.DataFrame(cells, columns=list(columns), dtype=object), path)
 
 
-def _write_time_courses(path: Path, result: Result) -> None:
-    names = [f"source_{n + 1}_{axis}_nAm" for n in range(len(result.moments)) for axis in "xyz"]
-    values = np.vstack([1000 * result.times, *(1e9 * result.moments)]).T
-    np.savetxt(path, values, "%.8g", ",", header=",".join(["time_ms", *names]), comments="")
+def _cell(value: Any) -> Any:
+    return float(f"{value:.6g}") if isinstance(value, float) else value
 
 
-def _write_estimate(folder: Path, stc: Any) -> None:
-    """An .stc file holds one hemisphere or one volume, so a mixed estimate takes several."""
-    parts = list(
-        zip(
-            stc.vertices,
-            np.split(stc.data, np.cumsum([len(v) for v in stc.vertices])[:-1]),
-            strict=True,
-        )
-    )
-    if isinstance(stc, mne.SourceEstimate | mne.MixedSourceEstimate):
-        (stc if len(parts) == 2 else stc.surface()).save(folder / "sources")
-        parts = parts[2:]
-    for number, (vertices, data) in enumerate(parts, 1):
-        name = "sources" if len(parts) == 1 else f"sources-{number}"
-        mne.VolSourceEstimate(data, [vertices], stc.tmin, stc.tstep).save(folder / f"{name}-vl.stc")
+def _write_courses(path: Path, times: Any, courses: dict[str, Floats]) -> None:
+    """A column of times, then source by source one for each of ``courses`` (k, times)."""
+    columns = {"time_ms": 1000 * np.asarray(times)}
+    for index in range(len(next(iter(courses.values())))):
+        columns |= {f"source_{index + 1}_{name}": each[index] for name, each in courses.items()}
+    write_table(pd.DataFrame(columns), path, "%.8g")
 
 
-def _write_grid(path: Path, grid: mne.SourceSpaces) -> None:
-    # A new list of the same spaces leaves out the working directory and command line.
-    mne.SourceSpaces([space | {"subject_his_id": None} for space in grid]).save(path)
+def _write_page(folder: Path, page: str) -> None:
+    (folder / "report.html").write_text(page, encoding="utf-8")

@@ -4,161 +4,130 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import mne
-import numpy as np
 from mne.bem import ConductorModel
 
-from ..._checks import as_choice, as_count, as_number
 from ..._progress import step
-from ..._types import Floats
-from ...error_models import AdditiveError, MultiplicativeError
 from ...exceptions import InputError
 from .. import methods
-from ..head.forward_error import ForwardError, movement_averaged
-from ..imaging import check_combination, localize
+from ..fields.movement import averaged_over
+from ..head.anatomy import Anatomy
+from ..imaging import localize
 from ..io import reading
+from ..io.recordings import Opened
+from ..joint import localize_jointly
 from ..problem import Recording
+from ..problem.consistency.sizes import WrongUnits
+from ..problem.consistency.trace import at_trials, check_trace_applies
+from ..problem.forward_error import ForwardError
+from ..problem.limits import check_joint_size, check_trials_together
 from ..result import Result
-from .conductor import head_model, modelled
+from .choice import Choice, check_choices, entry_errors, forward_error_levels
+from .conductor import HeadModel, check_head_options, modelled
 from .job import Job
-from .recordings import read_recording
-
-
-@dataclass(frozen=True)
-class Choice:
-    """A method and its correction, by name."""
-
-    method: str = "auto"
-    correction: str | None = None
-    sources: int | None = None  # how many "auto" must return
-
-    @classmethod
-    def named(
-        cls, method: str, correction: str | None = None, *, sources: int | None = None
-    ) -> Self:
-        """Check the names, which may be typed with hyphens."""
-        method = as_choice(method.strip().replace("-", "_"), "The method", methods.NAMES)
-        if correction is not None:
-            correction = correction.strip().replace("-", "_")
-            correction = as_choice(correction, "The correction", methods.CORRECTIONS)
-        if sources is not None and method != "auto":
-            raise InputError(f"--sources applies to auto, not {method}; leave it out.")
-        return cls(method, correction, None if sources is None else as_count(sources, "--sources"))
-
-    def __str__(self) -> str:
-        return f"{self.method}+{self.correction}" if self.correction else self.method
+from .noise import read_noise
+from .recordings import open_data, read_condition
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """Everything that ``localize`` needs. Build one with :meth:`load`."""
+    """Everything that ``localize`` needs for one condition of one run."""
 
     job: Job
     recording: Recording
     forward: mne.Forward
     bem: ConductorModel | None
+    anatomy: Anatomy | None
     noise_cov: mne.Covariance | None
     data_cov: mne.Covariance | None
     error: ForwardError
     notes: tuple[str, ...]
 
     @classmethod
-    def load(cls, job: Job, choices: list[Choice]) -> Self:
-        """Read the files, the quick ones first, so that most faults show before the long steps."""
+    def load(cls, job: Job, choices: list[Choice]) -> list[Self]:
+        """Read each part's files, the quick ones first, so that most faults show early."""
         check_choices(job, choices)
-        levels = _forward_error_levels(job)
-        noise_cov = reading.read_covariance(job.cov) if job.cov else None
+        check_head_options(job)
+        check_joint_size(len(parts := job.parts()), 0)
         data_cov = reading.read_covariance(job.data_cov) if job.data_cov else None
         trace = reading.read_head_positions(job.head_pos) if job.head_pos else None
-        if trace is not None and job.forward and not job.bem:
-            raise InputError("--head-pos recomputes the forward model, so give its --bem too.")
-        notes: list[str] = []
-        recording, trial_times = read_recording(job, notes)
-        if trace is None:
-            error = ForwardError(**levels)
-        else:
-            trace = _during_trials(trace, trial_times, recording.info)
-            error = ForwardError.from_head_positions(trace, **levels)
-        forward, bem = head_model(recording, job, notes)
-        if trace is not None:
-            with step("Averaging the forward model over the head's positions"):
-                forward = movement_averaged(forward, modelled(recording.info), bem, trace)
-            notes.append(
-                f"The forward model was averaged over {len(trace)} head positions, which is "
-                "right for data without movement compensation."
-            )
-        return cls(job, recording, forward, bem, noise_cov, data_cov, error, tuple(notes))
+        opened: dict[Any, Opened] = {}
+        analyses: list[Self] = []
+        head = None
+        for part in parts:
+            if part.data not in opened:
+                opened = {part.data: open_data(part)}
+            notes: list[str] = []
+            recording, trial_times = read_condition(part, opened[part.data], notes)
+            check_trials_together([recording, *(each.recording for each in analyses)])
+            noise_cov = read_noise(part, recording, notes) if job.cov else None
+            error, positions = ForwardError(**(levels := forward_error_levels(job))), trace
+            if trace is not None:
+                check_trace_applies(opened[part.data].info, trace)
+                positions = trace if trial_times is None else at_trials(trace, trial_times)
+                error = ForwardError.from_head_positions(positions, **levels)
+            head = head or HeadModel(job, recording.info)
+            forward, bem = head.of(recording, notes)
+            if positions is not None:
+                with step("Averaging the forward model over the head's positions"):
+                    forward = averaged_over(forward, modelled(recording.info), bem, positions)
+                notes.append(
+                    f"The forward model was averaged over {len(positions)} head positions, which "
+                    "is right for data without movement compensation."
+                )
+            models = forward, bem, head.anatomy, noise_cov, data_cov, error
+            analyses.append(cls(part, recording, *models, tuple(notes)))
+        return analyses
 
     def run(self, choice: Choice, n_jobs: int = 1) -> Result:
         simex = methods.Simex(n_jobs=n_jobs) if choice.correction == "simex" else None
+        error: Any = self.error
+        if choice.correction and (stated := entry_errors(self.job)):
+            [(kind, level)] = stated.items()
+            error = methods.relative_error(self.forward, level, kind)
         with step(f"Localising with {choice}"):
             result = localize(
                 self.recording,
                 self.forward,
                 self.noise_cov,
-                method=methods.Auto(n_sources=choice.sources) if choice.sources else choice.method,
-                correction=simex or choice.correction,
-                error=self._error(choice),
+                choice.settings(self.job),
+                simex or choice.correction,
+                error=error,
                 bem=self.bem,
                 data_cov=self.data_cov,
-                tmin=self.job.tmin,
-                tmax=self.job.tmax,
+                **self._shared_options,
             )
+        return self._annotated(result)
+
+    @property
+    def _shared_options(self) -> dict[str, Any]:
+        job = self.job
+        return {
+            "tmin": job.tmin,
+            "tmax": job.tmax,
+            "baseline": job.baseline,
+            "anatomy": self.anatomy,
+        }
+
+    def _annotated(self, result: Result) -> Result:
+        # A file's format fixes its units, and the results would be written in nAm.
+        if wrong := [note for note in result.notes if isinstance(note, WrongUnits)]:
+            raise InputError(wrong[0])
         problem = replace(result.problem, notes=self.notes + result.problem.notes)
         return replace(result, problem=problem)
 
-    def _error(self, choice: Choice) -> Any:
-        for kind, level in _entry_errors(self.job).items():
-            if choice.correction:
-                return methods.relative_error(self.forward, level, kind)
-        return self.error
 
+def run_jointly(analyses: list[Analysis], choice: Choice) -> list[Result]:
+    def each(name: str) -> list[Any]:
+        return [getattr(analysis, name) for analysis in analyses]
 
-def _entry_errors(job: Job) -> dict[str, float]:
-    stated = {"additive": job.additive_error, "multiplicative": job.multiplicative_error}
-    return {
-        kind: as_number(level, f"--{kind}-error (a fraction, so 0.1 for 10%)", 0, 2)
-        for kind, level in stated.items()
-        if level is not None
-    }
-
-
-def check_choices(job: Job, choices: list[Choice]) -> None:
-    """Refuse, before any work, methods and corrections that do not suit the stated errors."""
-    entrywise = _entry_errors(job)
-    corrections = {choice.correction for choice in choices} - {None}
-    if len(entrywise) > 1:
-        raise InputError("Give --additive-error or --multiplicative-error, not both.")
-    if entrywise and not corrections:
-        raise InputError(f"--{next(iter(entrywise))}-error is used only by a correction; name one.")
-    if not entrywise and corrections - {"simex"}:
-        raise InputError("That correction needs --additive-error or --multiplicative-error.")
-    # Only the kind of error matters here; its size is relative to a forward model yet to be made.
-    kinds = {"additive": AdditiveError(1.0), "multiplicative": MultiplicativeError(1.0)}
-    error = kinds.get(next(iter(entrywise), ""), ForwardError(**_forward_error_levels(job)))
-    for choice in choices:
-        if choice.correction:
-            method, correction = (
-                methods.METHODS[choice.method],
-                methods.CORRECTIONS[choice.correction],
-            )
-            check_combination(method(), correction(), error)
-
-
-def _forward_error_levels(job: Job) -> dict[str, Any]:
-    stated = {
-        "translation_mm": job.translation_mm,
-        "rotation_deg": job.rotation_deg,
-        "gain": job.gain_error,
-    }
-    return {name: level for name, level in stated.items() if level is not None}
-
-
-def _during_trials(trace: Floats, trial_times: Floats | None, info: mne.Info) -> Floats:
-    """One row for each trial, where their times are known: what happens between is not averaged."""
-    if not len(mne.pick_types(info, meg=True, ref_meg=False)):
-        raise InputError("--head-pos applies to MEG alone, as electrodes move with the head.")
-    if trial_times is None or np.any(np.diff(trace[:, 0]) <= 0):
-        return trace
-    rows = trace[(np.searchsorted(trace[:, 0], trial_times, side="right") - 1).clip(0)]
-    rows[:, 0] = np.arange(len(rows))
-    return rows
+    with step(f"Localising {len(analyses)} recordings jointly"):
+        results = localize_jointly(
+            each("recording"),
+            each("forward"),
+            each("noise_cov"),
+            method=choice.settings(analyses[0].job),
+            error=each("error"),
+            bem=each("bem"),
+            **analyses[0]._shared_options,
+        )
+    return [analysis._annotated(result) for analysis, result in zip(analyses, results, strict=True)]

@@ -2,19 +2,22 @@
 
 import time
 from pathlib import Path
+from typing import Any
 
 import mne
 
 from ..._files import output_folder
 from ..._progress import step
+from ..._versions import versions
 from ...exceptions import InputError
-from ..io.record import findings, versions, write_record
+from ..io.record import findings, write_record
 from ..io.saving import OUTPUTS, write_rows
 from ..report import Entry, comparison_page
 from ..result.table import COLUMNS, source_table
-from .analysis import Analysis, Choice
+from .analysis import Analysis
+from .choice import Choice
 from .job import Job
-from .single import provenance
+from .provenance import provenance
 
 _USUAL = ("auto", "minimum_norm", "dspm", "sloreta", "lasso", "mixed_norm")
 
@@ -24,12 +27,14 @@ def compare_job(
 ) -> list[Entry]:
     """Run methods named like ``lasso`` or ``lasso+simex``; with none, the usual ones."""
     choices = list(dict.fromkeys(Choice.named(*name.split("+", 1)) for name in names or _USUAL))
-    with output_folder(folder, (*OUTPUTS, "methods.csv"), overwrite) as staging:
-        analysis = Analysis.load(job, choices)
+    if len(job.parts()) > 1:
+        raise InputError("Methods are compared on one condition; give one.")
+    with output_folder(folder, OUTPUTS, overwrite, job.inputs) as staging:
+        [analysis] = Analysis.load(job, choices)
         if not names and (job.data_cov or isinstance(analysis.recording, mne.BaseEpochs)):
             choices.append(Choice("beamformer"))
         entries = [_timed(analysis, choice, n_jobs) for choice in choices]
-        _write(staging, analysis, entries)
+        _write(staging, provenance(job, choices), entries)
     return entries
 
 
@@ -42,12 +47,11 @@ def _timed(analysis: Analysis, choice: Choice, n_jobs: int) -> Entry:
     return Entry(str(choice), result, time.perf_counter() - start)
 
 
-def _write(folder: Path, analysis: Analysis, entries: list[Entry]) -> None:
+def _write(folder: Path, origin: dict[str, Any], entries: list[Entry]) -> None:
     summaries = [entry.summary for entry in entries]
     write_rows(folder / "methods.csv", list(summaries[0]), summaries)
     sources = [{"method": e.name} | row for e in entries for row in source_table(e.result)]
     write_rows(folder / "sources.csv", ("method", *COLUMNS), sources)
-    origin = provenance(analysis)
     results = {entry.name: findings(entry.result) for entry in entries}
     write_record(folder / "record.json", origin | {"results": results})
     with step("Drawing the report"):

@@ -1,61 +1,163 @@
-"""The conductor and forward model that a recording's files allow."""
+"""The anatomy, conductor and forward model that a subject's files allow."""
 
 from contextlib import suppress
+from functools import cached_property
+from typing import Any
 
 import mne
 import numpy as np
 from mne.bem import ConductorModel
 
+from ..._checks import as_choice
 from ..._progress import step
 from ...exceptions import InputError
-from ..head.conductors import volume_forward
-from ..head.sensors import fit_sphere, sensor_geometry
+from ..fields.local_spheres import local_spheres_forward
+from ..head.anatomy import Anatomy
+from ..head.conductors import grid_size, volume_grid
+from ..head.sensors import fit_sphere, head_points, sensor_geometry, sensor_names
 from ..io import reading
 from ..problem import Recording
-from ..problem.channels import listed
+from ..problem.consistency import geometry
+from ..problem.limits import check_lead_field_size
+from ..problem.messages import Doubt
 from .job import Job
+from .sphere import fitted_sphere
 
-_DEFAULT_CENTRE, _DEFAULT_RADIUS = np.array([0.0, 0.0, 0.04]), 0.09
-_HEAD_RADII = (0.045, 0.125)  # from a newborn's to past any adult's
-_CLEARANCE = 0.005  # between a sphere and the nearest MEG sensor
-_MISPLACED = 0.003
+CONDUCTORS = ("auto", "sphere", "local_spheres")
+_FEWEST_ELECTRODES = 8  # beside MEG; fewer are there for the eyes or for sleep
+_ROUND = 0.001  # metres from a sphere, within which electrodes are a diagram and not a head
 
 
-def head_model(
-    recording: Recording, job: Job, notes: list[str]
-) -> tuple[mne.Forward, ConductorModel | None]:
-    """Return the forward model and its conductor, dropping EEG that the conductor cannot model."""
-    if job.trans and not (job.bem or job.forward):
-        raise InputError("--trans places a BEM in the head frame; give --bem too, or neither.")
-    if job.bem and not (job.trans or job.forward):
-        raise InputError("--bem needs --trans, the co-registration of the head with the MRI.")
-    trans = reading.read_trans(job.trans) if job.trans else None
-    forward = reading.read_forward(job.forward) if job.forward else None
-    bem = reading.read_bem(job.bem) if job.bem else None
-    if bem is not None and len(bem["surfs"]) == 1:
-        _drop_eeg(recording, "a single-layer BEM cannot model them", notes)
-    if forward is not None:
-        _check_placement(recording.info, forward, notes)
-        return forward, bem
-    if bem is None and _names(recording.info, meg=True):
-        _drop_eeg(recording, "a sphere models them too coarsely to go with MEG", notes)
-    info = _placed_sensors(recording.info)
-    shape = "the BEM"
-    if bem is None:
-        bem, shape = _sphere(info)
-    try:
-        with step("Computing the forward model"):
-            forward = volume_forward(info, bem, trans, job.spacing_mm)
-    except RuntimeError as error:
+class HeadModel:
+    """What a subject's recordings share. It is made for the first, whose header is ``info``."""
+
+    def __init__(self, job: Job, info: mne.Info) -> None:
+        self.job, self.info = job, info
+        self.kind = as_choice(job.conductor.replace("-", "_"), "`conductor`", CONDUCTORS)
+        self.trans = reading.read_trans(job.trans) if job.trans else None
+        self.given = reading.read_forward(job.forward) if job.forward else None
+        self.given_bem = reading.read_bem(job.bem) if job.bem else None
+        self._forwards: dict[Any, mne.Forward] = {}
+
+    @cached_property
+    def anatomy(self) -> Anatomy | None:
+        job = self.job
+        if job.subject:
+            placement = self.trans or (self.given["mri_head_t"] if self.given else self.info)
+            return Anatomy.from_subject(job.subject, _subjects_dir(job), placement, job.atlas)
+        if job.atlas:
+            return Anatomy.from_template(self.info, job.atlas)
+        with suppress(InputError):  # there is nothing to fit it to
+            return Anatomy.from_template(self.info)
+        return None
+
+    def of(
+        self, recording: Recording, notes: list[str]
+    ) -> tuple[mne.Forward, ConductorModel | None]:
+        """Return the forward model and its conductor, dropping EEG that it cannot model."""
+        if self.anatomy is not None:
+            _ = self.anatomy.atlas  # a faulty one shows before the long steps
+            origin = f"MNI coordinates are from {self.anatomy.description}."
+            guessed = Doubt(f"{origin} Check that, or give `trans`.")
+            notes.append(guessed if self.anatomy.is_guessed else origin)
+        if reason := self._against_eeg(recording.info):
+            _drop_eeg(recording, reason, notes)
+        if self.given is not None:
+            return self.given, self.given_bem
+        info = self.info = modelled(recording.info)
+        geometry.check_sensors(info, info.ch_names)
+        bem, trans, grid, shape = self._geometry
+        geometry.check_conductor(info, info.ch_names, bem, trans)
+        key = (*info.ch_names, sensor_geometry(info, info.ch_names)[0].tobytes())
+        if key not in self._forwards:
+            self._forwards[key] = self._computed(info, bem, trans, grid)
+        forward = self._forwards[key]
+        notes.append(
+            f"Sources were sought from {forward['nsource']} points, {self.job.spacing_mm:g} mm "
+            f"apart, in {shape}."
+        )
+        return forward, None if self.kind == "local_spheres" else bem
+
+    @cached_property
+    def _in_sphere(self) -> bool:
+        if self.kind != "auto" or self.given_bem is not None or self.job.subject:
+            return self.kind == "sphere"
+        if self.anatomy is None:
+            return True
+        if sensor_names(self.info, "meg") or len(head_points(self.info, "shape")):
+            return False
+        electrodes = sensor_geometry(self.info, sensor_names(self.info, "eeg"))[0]
+        centre, radius = fit_sphere(electrodes)
+        return bool(np.abs(np.linalg.norm(electrodes - centre, axis=1) - radius).max() < _ROUND)
+
+    def _against_eeg(self, info: mne.Info) -> str:
+        if self.given_bem is not None and len(self.given_bem["surfs"]) == 1:
+            return "a single-layer BEM cannot model them"
+        if self.given is not None:
+            return ""
+        if self.kind == "local_spheres":
+            return "local spheres cannot model them"
+        if not sensor_names(info, "meg"):
+            return ""
+        if self._in_sphere:
+            return "a sphere models them too coarsely to go with MEG"
+        return "they are too few" * (len(sensor_names(info, "eeg")) < _FEWEST_ELECTRODES)
+
+    @cached_property
+    def _geometry(self) -> tuple[Any, Any, mne.SourceSpaces, str]:
+        """The conductor, the transform to its frame, the grid, and the conductor in words."""
+        info, spacing = self.info, self.job.spacing_mm
+        if self._in_sphere:
+            sphere, shape = fitted_sphere(info)
+            check_lead_field_size(info["nchan"], 3 * grid_size(sphere, spacing))
+            return sphere, None, volume_grid(sphere, spacing), shape
+        bem, trans, shape = self.given_bem, self.trans, "the BEM"
+        # A template beside the user's own BEM gives only coordinates.
+        anatomy = self.anatomy if bem is None or self.job.subject else None
+        if bem is not None:
+            inner = bem["surfs"][-1]
+        elif anatomy is not None:
+            inner = anatomy.surfaces()[0]
+            shape = "the subject's BEM" if anatomy.folder else anatomy.description
+        else:
+            raise InputError("Local spheres need a head: a `bem`, a `subject`, or fiducials.")
+        check_lead_field_size(info["nchan"], 3 * grid_size(inner, spacing))
+        with step("Making the head model"):
+            grid = volume_grid(inner, spacing) if anatomy is None else anatomy.grid(spacing, inner)
+            if self.kind == "local_spheres":
+                bem, shape = {"is_sphere": False, "surfs": [inner]}, f"local spheres of {shape}"
+            elif anatomy is not None:
+                bem = bem or anatomy.conductor(info)
+        return bem, trans if anatomy is None else anatomy.trans, grid, shape
+
+    def _computed(self, info: mne.Info, bem: Any, trans: Any, grid: Any) -> mne.Forward:
+        try:
+            with step("Computing the forward model"):
+                if self.kind == "local_spheres":
+                    return local_spheres_forward(info, trans, grid, bem)
+                return mne.make_forward_solution(info, trans, grid, bem, verbose="error")
+        except RuntimeError as error:
+            raise InputError(
+                "The forward model cannot be computed; check that the transform and BEM are this "
+                f"subject's, or give a `forward`. ({error})"
+            ) from error
+
+
+def check_head_options(job: Job) -> None:
+    """Refuse, before any work, options of the head model that make no sense together."""
+    placed = job.forward or job.subject
+    if job.trans and not (job.bem or placed):
+        raise InputError("`trans` places a BEM in the head frame; give `bem` too, or `subject`.")
+    if job.bem and not (job.trans or placed):
+        raise InputError("`bem` needs `trans`, the co-registration of the head with the MRI.")
+    if job.subjects_dir and not job.subject:
+        raise InputError("`subjects_dir` needs `subject`, the name of a folder in it.")
+    if job.conductor != "auto" and (job.forward or (job.bem and job.conductor == "sphere")):
+        raise InputError("`conductor` would replace the given head model; leave one of them out.")
+    if job.head_pos and ((job.forward and not job.bem) or job.conductor.startswith("local")):
         raise InputError(
-            "The forward model cannot be computed; check that the transform and BEM are this "
-            f"subject's, or give --forward. ({error})"
-        ) from error
-    notes.append(
-        f"Sources were sought from {forward['nsource']} points, {job.spacing_mm:g} mm apart, "
-        f"in {shape}."
-    )
-    return forward, bem
+            "`head_pos` recomputes the forward model, so it needs its `bem` or a sphere."
+        )
 
 
 def modelled(info: mne.Info) -> mne.Info:
@@ -65,71 +167,17 @@ def modelled(info: mne.Info) -> mne.Info:
     return mne.pick_info(info, np.union1d(good, references).astype(int), verbose="error")
 
 
-def _names(info: mne.Info, **kinds: bool) -> list[str]:
-    return [info.ch_names[pick] for pick in mne.pick_types(info, ref_meg=False, **kinds)]
+def _subjects_dir(job: Job) -> Any:
+    if not (folder := job.subjects_dir or mne.get_config("SUBJECTS_DIR")):
+        raise InputError("`subject` needs `subjects_dir`, the folder of FreeSurfer's subjects.")
+    return folder
 
 
 def _drop_eeg(recording: Recording, reason: str, notes: list[str]) -> None:
-    if not (eeg := _names(recording.info, eeg=True)):
+    if not (eeg := sensor_names(recording.info, "eeg")):
         return
-    if not _names(recording.info, meg=True):
+    if not sensor_names(recording.info, "meg"):
         raise InputError(f"The channels are all EEG and {reason}; give three layers, or no BEM.")
     with mne.use_log_level("error"):
         recording.drop_channels(eeg)
-    notes.append(f"The {len(eeg)} EEG channels were left out: {reason}. A three-layer BEM can.")
-
-
-def _placed_sensors(info: mne.Info) -> mne.Info:
-    if _names(info, meg=True) and info["dev_head_t"] is None:
-        raise InputError(
-            "The data have no device-to-head transform; set info['dev_head_t'] from the "
-            "head-position measurement and save them again."
-        )
-    info = modelled(info)
-    places = {channel["ch_name"]: channel["loc"] for channel in info["chs"]}
-    for names, size in ((_names(info, meg=True), 12), (_names(info, eeg=True), 3)):
-        if lost := [name for name in names if not 0 < np.abs(places[name][:size]).sum() < np.inf]:
-            remedy = f"Leave them out with --bads '{','.join(lost)}'."
-            if lost == names:
-                remedy = "Save the data with their positions, or choose others with --channels."
-            raise InputError(f"These sensors have no position: {listed(lost)}. {remedy}")
-    return info
-
-
-def _sphere(info: mne.Info) -> tuple[ConductorModel, str]:
-    """A sphere from the head shape, else the usual one, else one that fits under the sensors."""
-    is_meg = bool(_names(info, meg=True))
-    sensors = sensor_geometry(info, _names(info, meg=True, eeg=True))[0]
-    centre, radius, origin = _DEFAULT_CENTRE, _DEFAULT_RADIUS, "the usual centre: no head shape"
-    if not is_meg or np.linalg.norm(sensors - centre, axis=1).min() < 0.75 * radius:
-        centre, radius, origin = *fit_sphere(sensors), "fitted to the sensors: no head shape"
-    with suppress(ValueError, RuntimeError):  # too few points, or none
-        if len(mne.bem.get_fitting_dig(info, verbose="error")) > 10:
-            radius, centre, _ = mne.bem.fit_sphere_to_headshape(info, units="m", verbose="error")
-            origin = "fitted to the head shape"
-    layers = {}
-    if is_meg:
-        radius = min(radius, np.linalg.norm(sensors - centre, axis=1).min() - _CLEARANCE)
-        # MEG does not see a sphere's layers, and a real brain reaches past the innermost.
-        layers = {"relative_radii": (0.999, 1.0), "sigmas": (0.33, 0.3)}
-    if not _HEAD_RADII[0] < radius < _HEAD_RADII[1]:
-        raise InputError(
-            f"The sensors and head shape suggest a head of radius {1000 * radius:.0f} mm; check "
-            "their positions and the device-to-head transform, or give --bem or --forward."
-        )
-    place = ", ".join(str(round(1000 * value)) for value in centre)
-    sphere = mne.make_sphere_model(centre, radius, **layers, verbose="error")
-    return sphere, f"a sphere of radius {1000 * radius:.0f} mm at ({place}) mm ({origin})"
-
-
-def _check_placement(info: mne.Info, forward: mne.Forward, notes: list[str]) -> None:
-    """Say so if a forward model was made for another run's head position."""
-    shared = [name for name in _names(info, meg=True) if name in forward.ch_names]
-    if not shared or info["dev_head_t"] is None:
-        return
-    here, there = (sensor_geometry(other, shared)[0] for other in (info, forward["info"]))
-    if (shift := np.linalg.norm(here - there, axis=1).mean()) > _MISPLACED:
-        notes.append(
-            f"The forward model has the sensors {1000 * shift:.0f} mm from where the data have "
-            "them; check that it belongs to this recording."
-        )
+    notes.append(f"The {len(eeg)} EEG channels were left out: {reason}.")

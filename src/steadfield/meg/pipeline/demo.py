@@ -12,10 +12,11 @@ from ..._progress import step
 from ..._types import Floats
 from ..evaluation.simulation import Noise, Simulator, Source
 from ..head import template
-from ..head.forward_error import ForwardError
 from ..io.saving import OUTPUTS
+from ..problem.forward_error import ForwardError
 from ..result import Result
-from .analysis import Analysis, Choice
+from .analysis import Analysis
+from .choice import Choice
 from .job import Job
 from .single import write_analysis
 
@@ -55,10 +56,10 @@ def run_demo(folder: Path | None = None, overwrite: bool = False, seed: int = 0)
     ):
         with step("Simulating a CTF-275 recording with a misplaced head and miscalibrated sensors"):
             job = _simulate(sources, Path(place), seed)
-        analysis = Analysis.load(job, [Choice()])
+        [analysis] = Analysis.load(job, [Choice()])
         result = analysis.run(Choice())
         if folder:
-            write_analysis(Path(place), result, analysis, positions)
+            write_analysis(Path(place), result, analysis, Choice(), positions)
     peak_times = np.array([_TIMES[source.time_course.argmax()] for source in sources])
     sizes = np.array([np.linalg.norm(source.moment) for source in sources])
     return Demo(result, list(_RESPONSE), positions, peak_times, sizes)

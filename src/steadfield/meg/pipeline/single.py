@@ -1,43 +1,45 @@
-"""One recording, from its files to a folder of results."""
+"""One subject's recordings, from their files to a folder of results."""
 
 from pathlib import Path
-from typing import Any
+
+import mne
 
 from ..._files import output_folder
+from ..._progress import step
 from ..._types import Floats
-from ..io.record import fingerprint
-from ..io.saving import OUTPUTS, write_result
+from ..group.conditions import Conditions
+from ..io.saving import OUTPUTS, write_conditions, write_result
 from ..result import Result
-from .analysis import Analysis, Choice
-from .job import FILES, Job
+from .analysis import Analysis, run_jointly
+from .choice import Choice
+from .job import Job
+from .provenance import provenance
 
 
 def localize_job(
     job: Job, choice: Choice, folder: Path, overwrite: bool = False, n_jobs: int = 1
-) -> Result:
-    """Read a job's files, localise, and save."""
-    with output_folder(folder, OUTPUTS, overwrite) as staging:
-        analysis = Analysis.load(job, [choice])
-        result = analysis.run(choice, n_jobs)
-        write_analysis(staging, result, analysis)
-    return result
+) -> Result | Conditions:
+    """Read a job's files, localise, and save. Several conditions or runs share their sources."""
+    choice = choice.for_job(job)
+    with output_folder(folder, OUTPUTS, overwrite, job.inputs) as staging:
+        analyses = Analysis.load(job, [choice])
+        if not analyses[1:]:
+            result = analyses[0].run(choice, n_jobs)
+            write_analysis(staging, result, analyses[0], choice)
+            return result
+        results = run_jointly(analyses, choice)
+        with step("Comparing the conditions"):
+            recordings = [analysis.recording for analysis in analyses]
+            conditions = Conditions.of(results, recordings, len(job.conditions))
+        write_conditions(staging, conditions, provenance(job, [choice]), _grid(analyses[0]))
+    return conditions
 
 
 def write_analysis(
-    folder: Path, result: Result, analysis: Analysis, truth: Floats | None = None
+    folder: Path, result: Result, analysis: Analysis, choice: Choice, truth: Floats | None = None
 ) -> None:
-    """Write a result with its provenance, and its grid unless the user gave the forward model."""
-    grid = None if analysis.job.forward else analysis.forward["src"]
-    write_result(folder, result, provenance(analysis), grid, truth)
+    write_result(folder, result, provenance(analysis.job, [choice]), _grid(analysis), truth)
 
 
-def provenance(analysis: Analysis) -> dict[str, Any]:
-    """Return the inputs and settings of an analysis."""
-    job, error = analysis.job, analysis.error
-    # The condition is stored with the findings, once it has been made anonymous.
-    settings = {key: value for key, value in vars(job).items() if key not in (*FILES, "condition")}
-    settings.update(
-        translation_mm=error.translation_mm, rotation_deg=error.rotation_deg, gain_error=error.gain
-    )
-    inputs = {role: fingerprint(path) for role, path in job.files.items()}
-    return {"inputs": inputs, "settings": settings}
+def _grid(analysis: Analysis) -> mne.SourceSpaces | None:
+    return None if analysis.job.forward else analysis.forward["src"]

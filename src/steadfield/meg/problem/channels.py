@@ -5,9 +5,9 @@ import numpy as np
 
 from ..._types import Bools, Floats
 from ...exceptions import InputError
-from ..head.sensors import sensor_geometry
+from .consistency.header import derived_channels
+from .messages import listed
 
-_ELSEWHERE = 0.003  # metres
 _FLAT = 1e-4  # of the typical channel's spread
 _WILD_BASELINE = 8.0  # times the typical channel's spread
 _WILD_ALONE = 5.0  # times the spread of the typical channel, and of any that moves with it
@@ -18,7 +18,8 @@ def usable_channels(
 ) -> tuple[list[str], list[str]]:
     """Return the good MEG and EEG channels that all inputs share, and notes on the others."""
     picks = mne.pick_types(info, meg=True, eeg=True, ref_meg=False, exclude=[])
-    names, notes = [info.ch_names[pick] for pick in picks], []
+    derived, notes = derived_channels(info)
+    names = [info.ch_names[pick] for pick in picks if info.ch_names[pick] not in derived]
     bads = {*info["bads"], *(noise_cov["bads"] if noise_cov is not None else ())}
     if marked := [name for name in names if name in bads]:
         notes.append(f"Left out, marked bad: {listed(marked)}.")
@@ -35,7 +36,7 @@ def usable_channels(
                 )
             notes.append(f"Left out, not in the {label}: {listed(missing)}.")
             names = [name for name in names if name in known]
-    return names, notes + _check_geometry(info, forward["info"], set(names))
+    return names, notes
 
 
 def faulty_channels(
@@ -75,44 +76,3 @@ def kind_scale(values: Floats, kinds: np.ndarray) -> Floats:
     """Return, for each channel, the root mean square of ``values`` over those of its kind."""
     scale = np.sqrt(kind_mean(np.mean(values.reshape(len(kinds), -1) ** 2, axis=1), kinds))
     return np.where(scale > 0, scale, 1)
-
-
-def listed(names: list[str], most: int = 12) -> str:
-    """Join names for a message, cutting a long list short."""
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
-
-
-def _check_geometry(info: mne.Info, forward_info: mne.Info, names: set[str]) -> list[str]:
-    """Refuse MEG sensors that the forward model cannot stand for; note if they were elsewhere."""
-    meg = [info["chs"][pick] for pick in mne.pick_types(info, meg=True, ref_meg=False)]
-    meg = [channel for channel in meg if channel["ch_name"] in names]
-    if not meg:
-        return []
-    if info["dev_head_t"] is None:
-        raise InputError(
-            "The data have no device-to-head transform; set info['dev_head_t'] from the "
-            "head-position measurement, then compute the forward model."
-        )
-    if lost := [
-        ch["ch_name"] for ch in meg if not np.isfinite(ch["loc"]).all() or not ch["loc"].any()
-    ]:
-        raise InputError(f"These sensors have no position: {listed(lost)}. Mark them as bad.")
-    modelled = {channel["ch_name"]: channel for channel in forward_info["chs"]}
-    for channel in meg:
-        # FIF keeps the compensation grade in the upper half of the coil type.
-        grades = [int(ch["coil_type"]) >> 16 for ch in (channel, modelled[channel["ch_name"]])]
-        if grades[0] != grades[1]:
-            raise InputError(
-                f"The data are at CTF compensation grade {grades[0]} and the forward model at "
-                f"grade {grades[1]}; compute the forward model from these data's info, or use "
-                "apply_gradient_compensation."
-            )
-    used = [channel["ch_name"] for channel in meg]
-    places = [sensor_geometry(source, used)[0] for source in (info, forward_info)]
-    if (gap := np.linalg.norm(places[0] - places[1], axis=1).mean()) < _ELSEWHERE:
-        return []
-    return [
-        f"The forward model's sensors are {1000 * gap:.0f} mm from where the data's header puts "
-        "them; its head position was used."
-    ]

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._types import Floats, Ints
-from .whitening import colourer, descending_eigh, principal_axes
+from .rank import descending_eigh, principal_axes
+from .whitening import colourer
 
 _FOLDS = 4
 _SIGNAL_COMPONENTS = 8

@@ -3,7 +3,8 @@
 import mne
 import numpy as np
 
-from ..._types import Bools, Floats
+from ..._types import Floats
+from .baseline import Baseline
 
 FEWEST_TRIALS = 4
 _VALUES = 10**7  # kept in all; past this, trials are pooled
@@ -11,13 +12,12 @@ _GROUPS = 16, 200
 
 
 def trial_deviations(
-    recording: mne.Evoked | mne.BaseEpochs, names: list[str], before: Bools | None
+    recording: mne.Evoked | mne.BaseEpochs, names: list[str], baseline: Baseline
 ) -> Floats | None:
     """Return (groups, channels, samples), each group with as much noise as the average has.
 
     Many trials are pooled into groups and none is left out, so a rare artefact still counts.
-    ``before`` marks the samples that correct an uncorrected baseline. An average, a handful of
-    trials or identical ones give None.
+    An average, a handful of trials or identical ones give None.
     """
     if isinstance(recording, mne.Evoked):
         return None
@@ -28,9 +28,7 @@ def trial_deviations(
     count = min(len(trials), int(np.clip(_VALUES // trials[0].size, *_GROUPS)))
     groups = np.array_split(trials, count)
     sizes = np.array([len(group) for group in groups])
-    means = np.array([group.mean(axis=0)[rows] for group in groups], float)
-    if before is not None and recording.baseline is None:
-        means -= means[..., before].mean(axis=2, keepdims=True)
+    means = baseline.corrected(np.array([group.mean(axis=0)[rows] for group in groups], float))
     if np.array_equal(means[0], means[-1]):
         return None
     means -= np.tensordot(sizes / len(trials), means, 1)

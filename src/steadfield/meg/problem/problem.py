@@ -9,21 +9,28 @@ import numpy as np
 from mne.bem import ConductorModel
 
 from ..._checks import as_number
-from ..._types import Floats
+from ..._types import Floats, Ints
 from ...exceptions import InputError
-from ..head.forward_error import ForwardError
+from ..head import template_head
+from ..head.anatomy import Anatomy
+from ..head.pose import pose_between
 from ..head.source_space import SourceSpace, unpack_forward
 from . import whitening
-from .channels import faulty_channels, kind_scale, listed, usable_channels
+from .baseline import Baseline, Choice, time_window
+from .channels import faulty_channels, kind_scale, usable_channels
+from .consistency import geometry, header
+from .consistency.sizes import check_sizes
 from .covariance import overfit_remedy, recalibration
 from .deviations import trial_deviations
+from .forward_error import ForwardError
+from .limits import check_lead_field_size, check_recording_size
+from .messages import listed
+from .noise import noise_variances, stated_covariance
+from .rank import header_rank
 from .response import Response
 
 Recording: TypeAlias = mne.Evoked | mne.BaseEpochs
 
-MIN_BASELINE = 10  # samples; the mean of fewer adds more noise than it removes
-MAX_LOCATIONS = 400_000  # above a full-resolution cortex
-MAX_SAMPLES = 200_000
 FEWEST_LOCATIONS = 20  # with fewer, activity everywhere is no different from a source
 _TYPICAL_LOCATIONS = 500
 
@@ -55,6 +62,8 @@ class Problem:
         A covariance was given, and its pattern needed no mending.
     window : slice
         The window's samples in the recording.
+    reference : Baseline
+        The baseline's.
     deviations : ndarray (groups, channels, samples) or None
         From Epochs: how groups of trials differ from their mean, at the level of the average.
     held_out : ndarray (segments, rank, samples) or None
@@ -63,6 +72,9 @@ class Problem:
         How wrong the lead field may be.
     bem : mne.bem.ConductorModel or None
         The forward model's conductor, if it is known.
+    anatomy : Anatomy or None
+    whole : mne.Evoked
+        Like ``measured``, for the whole recording.
     """
 
     measured: mne.Evoked
@@ -77,10 +89,13 @@ class Problem:
     calibrated: bool = False
     trusted_cov: bool = False
     window: slice = field(default_factory=lambda: slice(None))
+    reference: Baseline = field(default_factory=lambda: Baseline(slice(0, 0)))
     deviations: Floats | None = None
     held_out: Floats | None = None
     error: ForwardError = field(default_factory=ForwardError)
     bem: ConductorModel | None = None
+    anatomy: Anatomy | None = None
+    whole: mne.Evoked | None = None
 
     @classmethod
     def from_mne(
@@ -92,63 +107,108 @@ class Problem:
         tmin: float | None = None,
         tmax: float | None = None,
         loose: float = 1.0,
+        baseline: Choice = "auto",
     ) -> Self:
-        """Match channels by name, correct the baseline, and whiten.
+        """Check that the inputs belong together, correct the baseline, and whiten.
 
         ``noise_cov`` describes single trials, as in MNE; without it the noise is estimated from
         the trials or the baseline. ``loose`` runs from 0 (normal to a surface) to 1 (free).
+        ``baseline`` is as in `localize`.
         """
         _check_inputs(recording, forward, noise_cov)
         evoked = recording if isinstance(recording, mne.Evoked) else recording.average()
+        header.check_content(evoked)
         window = time_window(evoked.times, tmin, tmax)
         names, notes = usable_channels(evoked.info, forward, noise_cov)
-        data, baseline = _data_and_baseline(evoked, names, notes)
-        deviations = trial_deviations(recording, names, evoked.times < 0 if baseline.size else None)
-        kinds = np.array(evoked.get_channel_types(names))
-        stated = None if noise_cov is None else _stated_covariance(noise_cov, names) / evoked.nave
+        header.check_coils(evoked.info, forward["info"], names)
+        notes += geometry.check_forward(evoked.info, names, forward)
 
-        spread = None if stated is None else np.sqrt(np.abs(np.diag(stated)))
-        dead, wild = faulty_channels(data, baseline, kinds, spread)
-        for fault, mask in (("dead", dead), ("wild", wild)):
-            if mask.any():
-                notes.append(f"Left out, {fault}: {listed(np.array(names)[mask].tolist())}.")
-        good = np.flatnonzero(~(dead | wild))
-        if len(good) < 2:
-            raise InputError("Fewer than two channels are usable; check the data and covariance.")
+        data = _finite_data(evoked, names)
+        reference = Baseline.of(data, evoked.times, window, baseline, evoked.baseline)
+        data, quiet = reference.corrected(data), reference.noise(data)
+        notes += reference.notes
+        kinds = np.array(evoked.get_channel_types(names))
+        stated = None if noise_cov is None else stated_covariance(noise_cov, names) / evoked.nave
+        good = _working_channels(names, data, quiet, kinds, stated, notes)
         names, kinds = [names[row] for row in good], kinds[good]
 
+        shielding, remarks = header.shielding_projections(evoked.info, names)
         projections = [*evoked.info["projs"], *(noise_cov["projs"] if noise_cov else ())]
-        ssp = whitening.projector(projections, names, kinds)
-        data, baseline = ssp @ data[good], ssp @ baseline[good]
-        if deviations is not None:
-            deviations = ssp @ deviations[:, good]
+        ssp = whitening.projector(projections + shielding, names, kinds)
+        data, quiet = ssp @ data[good], ssp @ quiet[good]
+        if (deviations := trial_deviations(recording, names, reference)) is not None:
+            deviations = ssp @ deviations
+        sources, lead_field = _lead_field(forward, names, loose)
+        fields = _typical_fields(lead_field, sources, kinds)
+        notes += remarks + check_sizes(data, ssp @ fields, kinds)
+
         if stated is None:
-            covariance = _noise_variances(
-                baseline[None] if deviations is None else deviations, kinds
-            )
+            covariance = noise_variances(quiet[None] if deviations is None else deviations, kinds)
             origin = f"{evoked.nave} trials"
             if deviations is None:
-                origin = f"{baseline.shape[1]} baseline samples"
+                origin = f"{quiet.shape[1]} baseline samples"
             notes.append(f"The noise was estimated from {origin}.")
         else:
             covariance = stated[np.ix_(good, good)]
-        whitener = whitening.whitener(covariance, ssp, kinds, data, _sss_rank(evoked.info))
-        notes.append(f"{len(names)} channels were used, of rank {len(whitener)}.")
-
-        sources, lead_field = unpack_forward(forward, names, as_number(loose, "loose", 0, 1))
-        if not (finite := np.isfinite(lead_field).all(axis=1)).all():
-            raise InputError(
-                f"The forward model holds NaN or infinity for {names[finite.argmin()]}; "
-                "mark that channel as bad or recompute the model."
-            )
-        measured = _cropped(evoked, names, data, window)
-        problem = cls(
-            measured, lead_field, whitener, ssp, baseline, sources, forward, evoked.info, (*notes,)
+        whitener = whitening.whitener(
+            covariance, ssp, kinds, data, deviations, fields, header_rank(evoked.info)
         )
-        problem = replace(
-            problem, window=window, deviations=deviations, trusted_cov=stated is not None
+        notes.append(f"{len(names)} channels were used, of rank {len(whitener)}.")
+        with mne.use_log_level("error"):
+            whole = evoked.copy() if names == evoked.ch_names else evoked.copy().pick(names)
+        whole.data = data
+        problem = cls(
+            _cropped(whole, window),
+            lead_field,
+            whitener,
+            ssp,
+            quiet,
+            sources,
+            forward,
+            evoked.info,
+            tuple(notes),
+            trusted_cov=stated is not None,
+            window=window,
+            reference=reference,
+            deviations=deviations,
+            whole=whole,
         )
         return problem if noise_cov else replace(problem.recalibrated(), notes=problem.notes)
+
+    def in_head(
+        self, error: ForwardError, bem: ConductorModel | None, anatomy: Anatomy | None
+    ) -> Self:
+        """Return the problem with the lead field's error and, once it is checked, its conductor.
+
+        If the data's header and the forward model place the head differently, either may be
+        right, so the difference joins the error.
+        """
+        names, modelled = self.measured.ch_names, self.forward["info"]
+        if not self.measured.data.any():
+            raise InputError("The data are zero throughout the window; choose another.")
+        if not isinstance(bem, ConductorModel | None):
+            raise InputError(
+                f"bem must be a sphere or a BEM solution, not {type(bem).__name__}; "
+                "see mne.make_sphere_model, mne.make_bem_solution and mne.read_bem_solution."
+            )
+        if anatomy is not None:
+            geometry.check_anatomy(anatomy, self.forward)
+        if bem is not None:
+            placed = sorted(set(names) - set(geometry.unplaced(self.info, names)))
+            where = self.info.copy()
+            where["dev_head_t"] = modelled["dev_head_t"]
+            geometry.check_conductor(where, placed, bem, self.forward["mri_head_t"])
+        if error.movement is None and np.any(self.kinds != "eeg"):
+            pose = pose_between(modelled["dev_head_t"]["trans"], self.info["dev_head_t"]["trans"])
+            if np.abs(pose).max() > 1e-5:
+                error = replace(error, movement=np.outer(pose, pose))
+        return replace(self, error=error, bem=bem, anatomy=anatomy)
+
+    @property
+    def template_error(self) -> float:
+        """The spread, in metres, that a forward model made in a template adds to a position."""
+        on_template = self.forward["src"][0].get("subject_his_id") == template_head.NAME
+        return self.anatomy.error if self.anatomy and on_template else 0.0
 
     @cached_property
     def gain(self) -> Floats:
@@ -178,6 +238,14 @@ class Problem:
     def times(self) -> Floats:
         return self.measured.times
 
+    @property
+    def all_times(self) -> Floats:
+        return self.times if self.whole is None else self.whole.times
+
+    def over(self, window: slice) -> Self:
+        """Return the problem for other samples of the recording, with the same noise model."""
+        return replace(self, measured=_cropped(self.whole, window), window=window)
+
     def column_scale(self, depth: float = 1.0, limit: float = 30.0) -> Floats:
         """Return each column's prior standard deviation, from depth and orientation.
 
@@ -198,14 +266,7 @@ class Problem:
     @cached_property
     def typical_fields(self) -> Floats:
         """Fields (channels, fields) from all over the source space, none of them wild."""
-        blocks = self.lead_field.reshape(len(self.kinds), -1, self.sources.n_orient)
-        blocks = blocks[:, :: -(-blocks.shape[1] // _TYPICAL_LOCATIONS)]
-        norms = np.linalg.norm(blocks / kind_scale(blocks, self.kinds)[:, None, None], axis=(0, 2))
-        # A few locations beside a BEM surface have fields far too large.
-        limit = np.percentile(norms, 90)
-        if limit == 0:
-            raise InputError("The forward model is zero on the channels in use; recompute it.")
-        return (blocks * (limit / np.maximum(norms, limit))[:, None]).reshape(len(blocks), -1)
+        return _typical_fields(self.lead_field, self.sources, self.kinds)
 
     def recalibrated(self) -> Self:
         """Return the problem with its whitener checked against the measured noise, and mended."""
@@ -263,94 +324,62 @@ def _check_inputs(recording: Any, forward: Any, noise_cov: Any) -> None:
     ):
         if not isinstance(value, kind):
             raise InputError(f"{name} must be {wanted}, not {type(value).__name__}.")
-    if forward["nsource"] > MAX_LOCATIONS:
-        raise InputError(f"The forward model has over {MAX_LOCATIONS} locations; use fewer.")
-    if len(recording.times) > MAX_SAMPLES:
-        raise InputError(f"The data have over {MAX_SAMPLES} samples; crop or decimate them.")
+    check_lead_field_size(forward["nchan"], forward["sol"]["ncol"])
+    trials = 1 if isinstance(recording, mne.Evoked) else len(recording.events)
+    check_recording_size(trials, len(recording.ch_names), len(recording.times))
 
 
-def time_window(times: Floats, tmin: float | None, tmax: float | None) -> slice:
-    """Return the samples nearest to ``tmin`` through ``tmax``; None is an end of the data."""
-    start = times[0] if tmin is None else as_number(tmin, "tmin", -1e9)
-    stop = times[-1] if tmax is None else as_number(tmax, "tmax", -1e9)
-    slack = (times[1] - times[0]) / 2 if len(times) > 1 else 1e-9
-    inside = np.flatnonzero((times > start - slack) & (times <= stop + slack))
-    # An end far past the data is milliseconds given for seconds.
-    reach = max(times[-1] - times[0], 1.0)
-    if start > stop or not len(inside) or stop > times[-1] + reach or start < times[0] - reach:
-        raise InputError(
-            f"The window {start:g} to {stop:g} s is empty or outside the data, which run from "
-            f"{times[0]:.4g} to {times[-1]:.4g} s; give tmin and tmax in seconds."
-        )
-    return slice(inside[0], inside[-1] + 1)
-
-
-def _data_and_baseline(
-    evoked: mne.Evoked, names: list[str], notes: list[str]
-) -> tuple[Floats, Floats]:
-    data, times = np.asarray(evoked.get_data(names), float), evoked.times
+def _finite_data(evoked: mne.Evoked, names: list[str]) -> Floats:
+    data = np.asarray(evoked.get_data(names), float)
     if not (finite := np.isfinite(data)).all():
         row, sample = np.unravel_index(finite.argmin(), data.shape)
         raise InputError(
             f"Channel {names[row]} holds NaN or infinity at sample {sample} "
-            f"({times[sample]:.4g} s); mark it as bad or repair it."
+            f"({evoked.times[sample]:.4g} s); mark it as bad or repair it."
         )
-    before = times < 0
-    if evoked.baseline is not None and evoked.baseline[1] < 0:
-        before = times <= evoked.baseline[1]  # what follows may be anticipation, not noise
-    if before.sum() < MIN_BASELINE or before.all():
-        return data, data[:, :0]
-    mean = data[:, before].mean(axis=1, keepdims=True)
-    baseline = data[:, before] - mean
-    if evoked.baseline is None:
-        data = data - mean
-        notes.append("The data had no baseline correction; the mean before time zero was removed.")
-    return data, baseline
+    return data
 
 
-def _stated_covariance(noise_cov: mne.Covariance, names: list[str]) -> Floats:
-    rows = {name: row for row, name in enumerate(noise_cov.ch_names)}
-    order = [rows[name] for name in names]
-    full = np.diag(noise_cov.data) if noise_cov["diag"] else noise_cov.data
-    covariance = np.asarray(full[np.ix_(order, order)], float)
-    valid = np.isfinite(covariance).all(axis=1) & (np.diag(covariance) >= 0)
-    if not valid.all():
+def _working_channels(
+    names: list[str],
+    data: Floats,
+    baseline: Floats,
+    kinds: np.ndarray,
+    covariance: Floats | None,
+    notes: list[str],
+) -> Ints:
+    spread = None if covariance is None else np.sqrt(np.abs(np.diag(covariance)))
+    dead, wild = faulty_channels(data, baseline, kinds, spread)
+    for fault, mask in (("dead", dead), ("wild", wild)):
+        if mask.any():
+            notes.append(f"Left out, {fault}: {listed(np.array(names)[mask].tolist())}.")
+    if len(good := np.flatnonzero(~(dead | wild))) < 2:
+        raise InputError("Fewer than two channels are usable; check the data and covariance.")
+    return good
+
+
+def _lead_field(forward: mne.Forward, names: list[str], loose: float) -> tuple[SourceSpace, Floats]:
+    sources, lead_field = unpack_forward(forward, names, as_number(loose, "loose", 0, 1))
+    if not (finite := np.isfinite(lead_field).all(axis=1)).all():
         raise InputError(
-            f"The noise covariance holds NaN, infinity or a negative variance for "
-            f"{names[valid.argmin()]}; recompute it."
+            f"The forward model holds NaN or infinity for {names[finite.argmin()]}; "
+            "mark that channel as bad or recompute the model."
         )
-    spread = np.sqrt(np.diag(covariance))
-    if np.any(np.abs(covariance - covariance.T) > 1e-5 * np.outer(spread, spread)):
-        raise InputError("The noise covariance is not symmetric; recompute it.")
-    return covariance
+    return sources, lead_field
 
 
-def _noise_variances(noise: Floats, kinds: np.ndarray) -> Floats:
-    """A diagonal covariance from segments of noise, (segments, channels, samples)."""
-    if not noise.any():
-        raise InputError(
-            f"Without a noise covariance the data need at least {MIN_BASELINE} samples of noise "
-            "before time zero, or single trials; give a covariance."
-        )
-    count = noise.size // len(kinds)
-    variances = np.einsum("scn,scn->c", noise, noise) / count
-    # A short baseline misjudges single channels, so lean on the others of their kind.
-    own = count / (count + 100)
-    for kind in np.unique(kinds):
-        rows = kinds == kind
-        variances[rows] = own * variances[rows] + (1 - own) * np.median(variances[rows])
-    return np.diag(variances)
+def _typical_fields(lead_field: Floats, sources: SourceSpace, kinds: np.ndarray) -> Floats:
+    blocks = lead_field.reshape(len(kinds), -1, sources.n_orient)
+    blocks = blocks[:, :: -(-blocks.shape[1] // _TYPICAL_LOCATIONS)]
+    norms = np.linalg.norm(blocks / kind_scale(blocks, kinds)[:, None, None], axis=(0, 2))
+    # A few locations beside a BEM surface have fields far too large.
+    limit = np.percentile(norms, 90)
+    if limit == 0:
+        raise InputError("The forward model is zero on the channels in use; recompute it.")
+    return (blocks * (limit / np.maximum(norms, limit))[:, None]).reshape(len(blocks), -1)
 
 
-def _sss_rank(info: mne.Info) -> int | None:
-    for step in info["proc_history"]:
-        if rank := step.get("max_info", {}).get("sss_info", {}).get("nfree"):
-            return int(rank)
-    return None
-
-
-def _cropped(evoked: mne.Evoked, names: list[str], data: Floats, window: slice) -> mne.Evoked:
-    with mne.use_log_level("error"):
-        measured = evoked.copy() if names == evoked.ch_names else evoked.copy().pick(names)
-        measured.data = data
-        return measured.crop(evoked.times[window][0], evoked.times[window][-1])
+def _cropped(whole: mne.Evoked, window: slice) -> mne.Evoked:
+    if window.stop - window.start == len(whole.times):
+        return whole
+    return whole.copy().crop(*whole.times[window][[0, -1]], verbose="error")

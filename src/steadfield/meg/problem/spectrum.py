@@ -115,7 +115,10 @@ def _from_baseline(baseline: Floats, problem: Problem) -> Floats:
     cosines = np.maximum(np.arange(samples), 0.5) * length / samples
     variances = np.interp(cosines, np.arange(1, length), power) * np.maximum(1 / cosines, 1) ** 2
     # The window's mean holds the error of the baseline's, and the drift between the two.
-    lag = abs(problem.window.start + (samples - length) / 2) / length
+    lag = (
+        abs(problem.window.start - problem.reference.samples.start + (samples - length) / 2)
+        / length
+    )
     drift = _DRIFT * lag * samples * power[0] / length
     variances[0] += drift
     return variances

@@ -9,7 +9,8 @@ import numpy as np
 from ..._checks import as_covariance
 from ..._types import Floats
 from ...exceptions import InputError
-from .problem import MIN_BASELINE, Problem, time_window
+from .baseline import Baseline, time_window
+from .problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +54,11 @@ class Trials:
         times = self.epochs.times
         window = time_window(times, start, stop)
         rows = mne.pick_channels(self.epochs.ch_names, problem.measured.ch_names, ordered=True)
-        # A trial's offset is no source. Its baseline tells it, or failing that its mean.
-        level = times < 0 if MIN_BASELINE <= np.sum(times < 0) < len(times) else slice(None)
+        baseline = problem.reference
+        if not baseline.length and self.epochs.baseline is None:
+            baseline = Baseline(slice(0, len(times)), True)  # a trial's offset is no source
         for trial in self.epochs.get_data(copy=False, verbose="error"):
-            samples = trial[rows, window]
-            if self.epochs.baseline is None:
-                samples = samples - trial[:, level].mean(axis=1, keepdims=True)[rows]
-            yield samples
+            yield baseline.corrected(trial[rows])[:, window]
 
 
 def _whitened(covariance: Floats, problem: Problem) -> Floats:

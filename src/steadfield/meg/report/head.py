@@ -10,9 +10,11 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from ..._types import Bools, Floats
-from ..result.result import CHI2_95, Result
+from ..result import Result
+from ..result.places import CHI2_95
 from .outline import SCALP, SKULL, head_scale, silhouette
-from .style import FAINT, HEAT, INK, MUTED, WIDTH, colour
+from .slices import map_key, peak_map
+from .style import FAINT, INK, MUTED, WIDTH, colour
 
 _PIXEL = 1.5  # mm
 _BADGE_OFFSETS = 16 * np.array([(np.cos(a), np.sin(a)) for a in np.arange(3, 11) * np.pi / 4])
@@ -52,7 +54,13 @@ def head_figure(result: Result, truth: Floats | None = None, *, slices: bool = F
     widths = np.array([size[view.axes[0]] for view in _VIEWS])
     height = max(size[1:])
     figure = Figure(figsize=(WIDTH, 0.96 * WIDTH * height / widths.sum() + 0.55))
-    margins = {"left": 0, "right": 1, "bottom": 0.07, "top": 0.92, "wspace": 0.04}
+    margins = {
+        "left": 0,
+        "right": 1 if has_regions(result) else 0.945,
+        "bottom": 0.07,
+        "top": 0.92,
+        "wspace": 0.04,
+    }
     panels = figure.subplots(1, 3, width_ratios=list(widths), gridspec_kw=margins)
     for panel, view in zip(panels, _VIEWS, strict=True):
         across, up = view.axes
@@ -65,11 +73,19 @@ def head_figure(result: Result, truth: Floats | None = None, *, slices: bool = F
             )
         else:
             for surface, fill in ((SCALP, "#f3f5f7"), (SKULL, "#ffffff")):
-                outline = scale * silhouette(surface, view.axes)
-                panel.fill(*outline.T, fc=fill, ec=FAINT, lw=1, zorder=0)
+                outline = silhouette(result, surface, view.axes)
+                [shape] = panel.fill(*outline.T, fc=fill, ec=FAINT, lw=1, zorder=0)
+            for image in panel.images:  # a map's blur stays inside the skull
+                image.set_clip_path(shape)
         if truth is not None:
             panel.plot(*(1000 * truth[:, view.axes]).T, "+", color=INK, ms=6, mew=0.9, zorder=6)
         _label(figure, panel, view, title)
+    if len(result.positions) and not has_regions(result):
+        bar = figure.add_axes((0.985, 0.2, 0.008, 0.6))
+        figure.colorbar(map_key(result), bar, ticklocation="left")
+        bar.set_title(result.unit, loc="right", size=8, color=MUTED)
+        bar.tick_params(labelsize=7.5, length=0)
+        bar.spines[:].set_visible(False)
     start = low[[0, 2]] + (4, size[2] - 8)
     panels[0].plot([start[0], start[0] + 20], [start[1]] * 2, color=MUTED, lw=1.5)
     panels[0].text(start[0] + 10, start[1] - 3, "20 mm", ha="center", va="top", color=MUTED, size=8)
@@ -146,19 +162,21 @@ def _shown(places: Floats, view: _View, result: Result, level: float | None) -> 
 
 def _draw_map(panel: Axes, view: _View, result: Result, level: float | None) -> None:
     places = 1000 * result.problem.sources.positions[result.locations]
-    power = np.einsum("lt,lt->l", result.stc.data, result.stc.data)
+    values = peak_map(result)
     shown = _shown(places, view, result, level)
     corner = np.array([panel.get_xlim()[0], panel.get_ylim()[0]])
     far = np.array([panel.get_xlim()[1], panel.get_ylim()[1]])
-    image = np.zeros(np.ceil((far - corner) / _PIXEL).astype(int))
-    pixels = ((places[shown][:, view.axes] - corner) / _PIXEL).astype(int)
-    np.maximum.at(image, tuple(pixels.T), power[shown] / power.max())
+    rises, falls = np.zeros((2, *np.ceil((far - corner) / _PIXEL).astype(int)))
+    pixels = tuple(((places[shown][:, view.axes] - corner) / _PIXEL).astype(int).T)
+    np.maximum.at(rises, pixels, values[shown])
+    np.maximum.at(falls, pixels, -values[shown])
     radius = _slab(result) / _PIXEL
     steps = np.arange(-int(radius), int(radius) + 1)
-    image = ndimage.grey_dilation(image, footprint=np.hypot(*np.meshgrid(steps, steps)) <= radius)
-    image = ndimage.gaussian_filter(image, radius / 4)
+    disc = np.hypot(*np.meshgrid(steps, steps)) <= radius
+    rises, falls = (ndimage.grey_dilation(each, footprint=disc) for each in (rises, falls))
+    image = ndimage.gaussian_filter(np.where(rises >= falls, rises, -falls), radius / 4)
     extent = np.column_stack([corner, corner + _PIXEL * np.array(image.shape)]).ravel()
-    rgba = HEAT(image.T, bytes=True)
+    rgba = map_key(result).to_rgba(image.T, bytes=True)
     panel.imshow(rgba, origin="lower", extent=tuple(extent), interpolation="none", zorder=1)
 
 

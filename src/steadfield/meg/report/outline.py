@@ -1,21 +1,17 @@
 """Silhouettes of a template head, to stand in for the subject's."""
 
 from functools import cache
-from importlib.resources import files
 
-import mne
 import numpy as np
-from mne.io.constants import FIFF
 from mne.transforms import apply_trans
 from scipy import ndimage
 
 from ..._types import Floats
-from ..head.sensors import sensor_geometry
-from ..head.template import template_trans
+from ..head.sensors import head_points, sensor_geometry
+from ..head.template_head import shipped_surface, template_trans
 from ..result import Result
 
 SCALP, SKULL = "head", "inner_skull-bem"
-_TEMPLATE = files("mne") / "data" / "fsaverage"
 _FIDUCIAL_SPAN = 0.093  # the template's mean distance of ears and nasion from the origin
 _CENTRE = np.array([0, 0.015, 0.045])
 _NECK = -75  # mm; the rest would only distort the outline
@@ -24,8 +20,7 @@ _ANGLES = np.linspace(-np.pi, np.pi, 240, endpoint=False)
 
 def head_scale(result: Result) -> float | None:
     """Return the subject's size relative to the template; None if their frames disagree."""
-    digitised = result.measured.info["dig"] or ()
-    fiducials = [p["r"] for p in digitised if p["kind"] == FIFF.FIFFV_POINT_CARDINAL]
+    fiducials = head_points(result.measured.info, "fiducials")
     width = np.linalg.norm(fiducials, axis=1).mean() / _FIDUCIAL_SPAN if len(fiducials) == 3 else 1
     # Ears and nose say little of a head's height, so the skull also rises to the sources' top.
     height = 1000 * result.problem.sources.positions[:, 2].max() / _points(SKULL)[:, 2].max()
@@ -40,11 +35,15 @@ def head_centre(result: Result) -> Floats:
     return result.problem.sources.positions.mean(axis=0) if scale is None else scale * _CENTRE
 
 
-@cache
-def silhouette(surface: str, axes: tuple[int, int]) -> Floats:
+def silhouette(result: Result, surface: str, axes: tuple[int, int]) -> Floats:
     """Return the outline, in mm along two head axes, of ``SCALP`` or ``SKULL``."""
-    points = _points(surface)[:, axes]
-    centre = _points(SKULL)[:, axes].mean(axis=0)
+    placement = np.diag([*[head_scale(result) or 1.0] * 3, 1])
+    if result.anatomy is not None:
+        placement = np.linalg.inv(result.anatomy.to_mni) @ template_trans()["trans"]
+    points, skull = (
+        1000 * apply_trans(placement, _points(s) / 1000)[:, axes] for s in (surface, SKULL)
+    )
+    centre = skull.mean(axis=0)
     offsets = (points - centre) @ (1, 1j)
     sectors = np.round((np.angle(offsets) + np.pi) / (2 * np.pi) * len(_ANGLES)).astype(int)
     radii = np.zeros(len(_ANGLES))
@@ -56,7 +55,7 @@ def silhouette(surface: str, axes: tuple[int, int]) -> Floats:
 
 @cache
 def _points(surface: str) -> Floats:
-    mesh = mne.read_bem_surfaces(str(_TEMPLATE / f"fsaverage-{surface}.fif"), verbose="error")[0]
+    mesh = shipped_surface(surface)
     points = mesh["rr"]
     if surface == SCALP:  # too coarse for a smooth rim without points along its edges
         first, second = points[mesh["tris"]], points[np.roll(mesh["tris"], 1, axis=1)]

@@ -13,6 +13,7 @@ from ..result.privacy import condition_name
 from ..result.table import source_table
 from . import charts, sensors
 from .head import has_regions, head_figure
+from .slices import sources_figure
 from .style import colour, drawing, embedded
 
 _LISTED_GAINS = 5
@@ -42,19 +43,26 @@ class Entry:
                 key: sources[0][key] if sources else np.nan
                 for key in ("x_mm", "y_mm", "z_mm", "peak_ms", "peak_nAm")
             }
-            | {"outcome": self.result.outcome}
+            | {
+                "outcome": self.result.outcome,
+                "peak_value": sources[0]["peak_value"] if sources else np.nan,
+                "unit": self.result.unit,
+            }
         )
 
 
 def result_page(result: Result, origin: dict[str, Any], truth: Floats | None = None) -> str:
     """Return the report of one result; ``origin`` holds the record's inputs, settings, versions."""
+    is_power = result.power_changes is not None
     with drawing():
-        figures = {
-            "head": head_figure(result, truth),
-            "maps": sensors.maps_figure(result),
-        }
+        figures = {"head": head_figure(result, truth)}
+        if len(result.positions) and result.anatomy is not None:
+            figures["slices"] = sources_figure(result, has_regions(result))
+        if not is_power:
+            figures["maps"] = sensors.maps_figure(result)
         if len(result.times) > 1:
-            figures["residual"] = sensors.residual_figure(result)
+            if not is_power:
+                figures["residual"] = sensors.residual_figure(result)
             if len(result.positions):
                 figures["courses"] = charts.time_course_figure(result)
         if result.artefacts:
@@ -63,10 +71,12 @@ def result_page(result: Result, origin: dict[str, Any], truth: Floats | None = N
             evidence = result.selection.log_evidence
             figures["evidence"] = charts.evidence_figure(evidence, len(result.positions))
         images = {name: embedded(figure) for name, figure in figures.items()}
-    return _render(
+    return render(
         "result.html",
-        result,
         origin,
+        **about(result),
+        is_power=is_power,
+        band=(result.settings or {}).get("band"),
         images=images,
         sources=source_table(result),
         points=has_regions(result),
@@ -92,10 +102,19 @@ def comparison_page(entries: list[Entry], origin: dict[str, Any]) -> str:
                     "rows": source_table(result),
                     "points": has_regions(result),
                     "settings": result.settings,
-                    "notes": [note for note in result.notes if note not in shared],
+                    "warning": result.warning,
+                    "doubts": [note for note in result.doubts if note not in shared],
+                    "notes": [
+                        note for note in result.notes if note not in (*shared, *result.doubts)
+                    ],
                 }
             )
-    return _render("comparison.html", entries[0].result, origin, parts=parts, notes=shared)
+    first = entries[0].result
+    doubts = [note for note in first.doubts if note in shared]
+    notes = [note for note in shared if note not in doubts]
+    return render(
+        "comparison.html", origin, **about(first), parts=parts, doubts=doubts, notes=notes
+    )
 
 
 def _largest_gains(result: Result) -> list[tuple[str, float, float]]:
@@ -122,7 +141,17 @@ def _setting(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def _render(template: str, result: Result, origin: dict[str, Any], **content: Any) -> str:
+def about(result: Result) -> dict[str, Any]:
+    """What a page's header says of a recording."""
+    return {
+        "result": result,
+        "condition": condition_name(result.measured),
+        "trials": result.measured.nave,
+        "kinds": Counter(result.problem.kinds.tolist()),
+    }
+
+
+def render(template: str, origin: dict[str, Any], **content: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -132,10 +161,5 @@ def _render(template: str, result: Result, origin: dict[str, Any], **content: An
     )
     environment.filters.update(number=_number, setting=_setting)
     environment.globals["colour"] = colour
-    return environment.get_template(template).render(
-        result=result,
-        origin=origin,
-        condition=condition_name(result.measured),
-        kinds=Counter(result.problem.kinds.tolist()),
-        **content,
-    )
+    environment.tests["known"] = lambda value: not np.isnan(value)
+    return environment.get_template(template).render(origin=origin, **content)

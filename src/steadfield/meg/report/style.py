@@ -16,6 +16,7 @@ SOURCE_COLOURS = (
     *("#d1491f", "#1668b3", "#0b8a6a", "#8a4fbf", "#b88400"),
     *("#c93a86", "#1794ab", "#6b7f1a", "#7d5238", "#4a5568"),
 )
+CONDITION_COLOURS = ("#1c2530", "#e0702a", "#1794ab", "#8a4fbf", "#6b7f1a", "#c93a86")
 FIELD = LinearSegmentedColormap.from_list(
     "field", ["#134b87", "#6aa5d4", "#f8f7f4", "#eb9670", "#a3240f"]
 )
@@ -44,6 +45,10 @@ _ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings and font caches are g
 
 def colour(source: int) -> str:
     return SOURCE_COLOURS[source % len(SOURCE_COLOURS)]
+
+
+def signed(value: float) -> str:
+    return f"{value:z.0f}".replace("-", "\N{MINUS SIGN}")
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..problem.channels import listed
+from ..problem.messages import listed
 
 if TYPE_CHECKING:
     from .result import Result

@@ -1,23 +1,27 @@
 """What localisation returns, and the way back to MNE objects."""
 
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import mne
 import numpy as np
-from scipy.spatial import KDTree
 
 from ..._types import Floats, Ints
+from ...exceptions import InputError
+from ..head.anatomy import Anatomy
 from ..problem import Problem
+from ..problem.baseline import time_window
+from ..problem.messages import Doubt, doubts_first
 from ..problem.response import Response
+from . import waveforms
+from .contrast import Contrast, between_trials
 from .details import Artefact, Calibration, Selection
+from .dipoles import as_dipole
 from .outcome import unexplained_cause
-
-CHI2_95 = 7.814727903251179  # three degrees of freedom
-_MOST_PEAKS = 10
-_LOWEST_PEAK = 0.2  # of the highest
-_PEAK_RADIUS = 0.015  # metres
+from .peaks import map_peaks
+from .places import CHI2_95, Places
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,10 @@ class Result:
         Each source's radius in metres, 0 for a point; NaN likewise.
     artefacts : tuple of Artefact
         Activity that was fitted outside the brain, such as blinks.
+    power_changes : ndarray (k,) or None
+        From a beamformer with a control window: the power over the control's, less one.
+    unit : str
+        Of ``statistic``, or ``"nAm"`` where the map shows currents.
     """
 
     problem: Problem = field(repr=False)
@@ -62,6 +70,13 @@ class Result:
     probabilities: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
     extents: Floats = field(default=None, repr=False)  # type: ignore[arg-type]
     artefacts: tuple[Artefact, ...] = field(default=(), repr=False)
+    power_changes: Floats | None = field(default=None, repr=False)
+    unit: str = field(default="nAm", repr=False)
+    # What a method knows better than the forward model and the noise: the sources' fields
+    # (k, 3, channels), a whitener of the maps' error too, and directions that conditions share.
+    source_fields: Floats | None = field(default=None, repr=False)
+    metric: Floats | None = field(default=None, repr=False)
+    shared_directions: Floats | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("probabilities", "extents"):
@@ -117,11 +132,24 @@ class Result:
         if statistic is not None:
             power = np.einsum("lt,lt->l", statistic, statistic)
             statistic = statistic[locations]
-        peaks = _peaks(space.positions[locations], power[locations], space.spacing)
+        peaks = map_peaks(space.positions[locations], power[locations], space.spacing)
         unknown = np.full((len(peaks), 3, 3), np.nan)
         sources = space.positions[locations[peaks]], currents[peaks], unknown
         return cls(
             problem, method, *sources, locations, currents, sensor_field, statistic, **details
+        )
+
+    def with_peaks(self, peaks: Ints, **details: Any) -> Self:
+        """Return the map with these of the forward model's locations as its sources."""
+        unknown = np.full(len(peaks), np.nan)
+        return replace(
+            self,
+            positions=self.problem.sources.positions[peaks],
+            moments=self.currents[np.searchsorted(self.locations, peaks)],
+            position_cov=np.full((len(peaks), 3, 3), np.nan),
+            probabilities=unknown,
+            extents=unknown,
+            **details,
         )
 
     @property
@@ -130,13 +158,19 @@ class Result:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What was done to the input, and anything else that the user should know."""
+        """What puts the result in doubt, then what was done to the input."""
         outside = tuple(
             f"Activity from the {each.region}, largest at "
             f"{1000 * self.times[np.abs(each.course).argmax()]:.4g} ms, was fitted as an artefact."
             for each in self.artefacts
         )
-        return (*filter(None, [self.warning]), *self.problem.notes, *outside, *self.remarks)
+        warning = [Doubt(self.warning)] if self.warning else []
+        return doubts_first([*warning, *self.problem.notes, *outside, *self.remarks])
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Those of the notes that put the result in doubt."""
+        return tuple(note for note in self.notes if isinstance(note, Doubt))
 
     @property
     def response(self) -> Response:
@@ -157,14 +191,100 @@ class Result:
     @cached_property
     def directions(self) -> Floats:
         """Each source's main direction (k, 3), in which its largest deflection is positive."""
-        axes = np.linalg.eigh(self.moments @ self.moments.mT)[1][..., -1]
-        along = np.einsum("ka,kat->kt", axes, self.moments)
-        return np.where((along.max(axis=1) >= -along.min(axis=1))[:, None], axes, -axes)
+        shared = self.shared_directions
+        return main_directions(self.moments) if shared is None else shared
 
     @property
     def time_courses(self) -> Floats:
         """The signed moments (k, times) along :attr:`directions`, in Am."""
         return np.einsum("ka,kat->kt", self.directions, self.moments)
+
+    @cached_property
+    def time_course_bands(self) -> Floats | None:
+        """The 95% limits (2, k, times) of :attr:`time_courses` at each time; ``auto`` on trials."""
+        return None if self.selection is None else waveforms.bands(self)
+
+    @cached_property
+    def unsmoothed_courses(self) -> Floats:
+        """The least-squares time courses (k, times), which no smoothing or penalty has shrunk."""
+        return waveforms.own_filters(self) @ self.measured.data
+
+    def apply(self, recording: mne.Evoked | mne.BaseEpochs | mne.io.BaseRaw) -> Floats:
+        """Return these sources' signed waveforms in other data from the same sensors.
+
+        Parameters
+        ----------
+        recording : mne.Evoked, mne.Epochs or mne.io.Raw
+            It may have other bad channels and projectors, and another head position.
+
+        Returns
+        -------
+        ndarray (k, times), or (trials, k, times) from Epochs
+            In Am along :attr:`directions`, over all of the recording's times, and not smoothed.
+        """
+        return waveforms.waveforms(self, recording)
+
+    def contrast(
+        self,
+        first: mne.BaseEpochs,
+        second: mne.BaseEpochs,
+        *,
+        n_permutations: int = 1000,
+        seed: int = 0,
+    ) -> Contrast:
+        """Test where in the window these sources differ between two conditions' trials.
+
+        Find the sources in both conditions, pooled or jointly. Those of one alone have fitted its
+        noise, which makes them look larger there.
+
+        Returns
+        -------
+        Contrast
+        """
+        if not (isinstance(first, mne.BaseEpochs) and isinstance(second, mne.BaseEpochs)):
+            raise InputError("A contrast needs the trials of both conditions, as mne.Epochs.")
+        if not np.array_equal(first.times, second.times):
+            raise InputError("The two conditions have different times; cut them alike.")
+        window = time_window(first.times, *self.times[[0, -1]])
+        pair = [self.apply(epochs)[..., window] for epochs in (first, second)]
+        return between_trials(pair[0], pair[1], first.times[window], n_permutations, seed)
+
+    @cached_property
+    def anatomy(self) -> Anatomy | None:
+        """The one that was given, or else a template if the recording has enough to fit one."""
+        with suppress(InputError):
+            return self.problem.anatomy or Anatomy.from_template(self.problem.info)
+        return None
+
+    @cached_property
+    def places(self) -> Places:
+        covariances = self.position_cov
+        if self.anatomy is not None and not self.problem.template_error:
+            covariances = covariances + self.anatomy.error**2 * np.eye(3)
+        return Places.of(self.anatomy, self.positions, covariances)
+
+    @property
+    def mni_positions(self) -> Floats:
+        """(k, 3), in metres of MNI305 as MNE uses it; NaN without an :attr:`anatomy`."""
+        return self.places.mni
+
+    @property
+    def labels(self) -> list[str]:
+        """Each source's likeliest atlas label that can hold one; empty without an atlas."""
+        return self.places.labels
+
+    @property
+    def label_shares(self) -> list[dict[str, float]]:
+        """For each source, the share of its region in each label, the largest first."""
+        return self.places.shares
+
+    @cached_property
+    def map_courses(self) -> Floats:
+        """What the map shows at each source (k, times), in its :attr:`unit`."""
+        if self.statistic is None or self.unit == "nAm":
+            return 1e9 * self.time_courses
+        nearest = self.problem.sources.tree.query(self.positions)[1]
+        return self.statistic[np.searchsorted(self.locations, nearest)]
 
     @property
     def peak_time(self) -> float:
@@ -210,14 +330,19 @@ class Result:
         return float(_explained(*(power.sum() for power in self._powers)))
 
     @cached_property
-    def stc(self) -> Any:
-        """The source estimate: signed where orientations are fixed, otherwise the moment's size."""
+    def map(self) -> Floats:
+        """The estimate (n, times) at :attr:`locations`: signed if orientations are fixed."""
         space = self.problem.sources
         if self.statistic is not None:
-            return self._estimate(self.statistic)
+            return self.statistic
         if space.n_orient == 1:
-            return self._estimate((space.orientations[self.locations] @ self.currents)[:, 0])
-        return self._estimate(np.sqrt(np.einsum("lot,lot->lt", self.currents, self.currents)))
+            return (space.orientations[self.locations] @ self.currents)[:, 0]
+        return np.sqrt(np.einsum("lot,lot->lt", self.currents, self.currents))
+
+    @cached_property
+    def stc(self) -> Any:
+        """That map as an MNE source estimate."""
+        return self._estimate(self.map)
 
     @cached_property
     def vector_stc(self) -> Any:
@@ -226,16 +351,10 @@ class Result:
 
     @cached_property
     def dipoles(self) -> list[mne.Dipole]:
-        """One ``mne.Dipole`` for each source, over the whole window."""
+        """One ``mne.Dipole`` for each source, over the window, with its region as ``conf``."""
         percent = 100 * _explained(*self._powers)
-        dipoles = []
-        for position, moment in zip(self.positions, self.moments, strict=True):
-            size = np.linalg.norm(moment, axis=0)
-            direction = np.where(size > 0, moment, moment[:, [size.argmax()]]).T
-            direction /= np.linalg.norm(direction, axis=1, keepdims=True)
-            places = np.tile(position, (len(size), 1))
-            dipoles.append(mne.Dipole(self.times, places, size, direction, percent))
-        return dipoles
+        parts = zip(self.positions, self.moments, self.position_cov, strict=True)
+        return [as_dipole(self.times, *part, percent) for part in parts]
 
     @cached_property
     def _powers(self) -> tuple[Floats, Floats]:
@@ -248,23 +367,11 @@ class Result:
         return self.problem.sources.estimate(self.locations, values, self.times[0], step)
 
 
+def main_directions(moments: Floats) -> Floats:
+    axes = np.linalg.eigh(moments @ moments.mT)[1][..., -1]
+    along = np.einsum("ka,kat->kt", axes, moments)
+    return np.where((along.max(axis=1) >= -along.min(axis=1))[:, None], axes, -axes)
+
+
 def _explained(residual: Floats, total: Floats) -> Floats:
     return np.clip((total - residual) / np.where(total > 0, total, 1), 0, 1)
-
-
-def _peaks(positions: Floats, power: Floats, spacing: float) -> Ints:
-    """The local maxima of a map, highest first."""
-    radius = max(_PEAK_RADIUS, 1.8 * spacing)
-    order = np.argsort(-power, kind="stable")
-    order = order[power[order] >= _LOWEST_PEAK**2 * power.max(initial=0)]
-    covered = np.zeros(len(order), bool)
-    tree = KDTree(positions[order])
-    peaks = []
-    # Most locations have a higher one among their nearest, which spares them the full search.
-    if len(order) > 8:
-        distances, nearest = tree.query(positions[order], k=8)
-        covered = np.any((nearest < np.arange(len(order))[:, None]) & (distances <= radius), axis=1)
-    for rank in np.flatnonzero(~covered):
-        if min(tree.query_ball_point(positions[order[rank]], radius)) == rank:
-            peaks.append(rank)
-    return order[peaks[:_MOST_PEAKS]]

@@ -1,14 +1,17 @@
 """The default localiser: the sources that stand out from measured noise and head-model error."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from ...._checks import as_count
 from ...._parallel import single_threaded_blas
 from ....exceptions import InputError
 from ...problem import Problem
 from ...problem.trials import Trials
+from ...result import Result
 from ..base import Fit, Method
+from .context import narrowed, widened
+from .joint_search import JointSearch
 from .model import Model
 from .refinement import refined
 from .search import Search
@@ -43,19 +46,33 @@ class Auto(Method):
     n_sources: int | None = None
 
     def fit(self, problem: Problem, trials: Trials) -> Fit:
-        room = _room(problem)
-        most = min(as_count(self.max_sources, "max_sources"), room)
+        [result] = self.fit_jointly([problem])
+        if result.outcome == "no response":
+            result = self._second_look(result.problem) or result
+        return Fit(result.problem, result.currents, lambda _: result)
+
+    def _second_look(self, problem: Problem) -> Result | None:
+        wide = widened(problem)
+        return None if wide is None else narrowed(self.fit_jointly([wide])[0], problem)
+
+    def fit_jointly(self, problems: list[Problem]) -> list[Result]:
+        """Return each problem's result, with sources that they share."""
+        room = min(map(_room, problems))
+        most, exactly = min(as_count(self.max_sources, "max_sources"), room), bool(self.n_sources)
         if self.n_sources is not None:
-            most = as_count(self.n_sources, "n_sources")
-            if most > (limit := min(room, len(problem.sources.positions), 30)):
+            most = as_count(self.n_sources, "`n_sources`")
+            if most > (limit := min(room, len(problems[0].sources.positions), 30)):
                 raise InputError(f"These data support at most {limit} sources; ask for fewer.")
         # The matrices are small: more threads only add overhead, and change the rounding.
         with single_threaded_blas():
-            model = Model(problem.recalibrated(), self.off_grid)
-            search = Search(model, most, exactly=self.n_sources is not None)
+            models = [Model(problem.recalibrated(), self.off_grid) for problem in problems]
+            search: Any = (
+                JointSearch(models, most, exactly)
+                if models[1:]
+                else Search(models[0], most, exactly)
+            )
             search.run()
-            result = summarise(refined(search.fit), search)
-        return Fit(model.problem, result.currents, lambda _: result)
+            return summarise(refined(search.fit), search)
 
 
 def has_sources(problem: Problem) -> bool:
@@ -68,7 +85,7 @@ def has_sources(problem: Problem) -> bool:
             search.run()
             if search.fit.state.dipoles:
                 return True
-    return False
+    return Auto()._second_look(problem) is not None
 
 
 def _room(problem: Problem) -> int:

@@ -20,12 +20,13 @@ SHARED = -1  # the owner of an unknown that belongs to no one source
 
 
 class Block(ABC):
-    """One kind of unknown, about a point."""
+    """One kind of unknown, about a point. Where recordings share it, ``lead`` sets its prior."""
 
     name: ClassVar[str]
 
-    def __init__(self, point: Point) -> None:
+    def __init__(self, point: Point, lead: Point | None = None) -> None:
         self.point, self.maps, self.state, self.model = point, point.maps, point.state, point.model
+        self.lead = lead or point
 
     @property
     @abstractmethod
@@ -116,24 +117,24 @@ class Positions(DipoleBlock):
         return self.maps.by_position
 
     def at_edge(self) -> Bools:
-        return self.model.space.tree.query(self.state.positions)[0] > 0.99 * self._reach
+        return self.lead.model.space.tree.query(self.state.positions)[0] > 0.99 * self._reach
 
     def walls(self) -> Floats:
         """The outward steps (walls, unknowns) of the dipoles at the source space's edge."""
-        space, positions = self.model.space, self.state.positions
+        space, positions = self.lead.model.space, self.state.positions
         nearest = space.tree.query(positions)[1]
         outward = np.eye(len(positions))[..., None] * (positions - space.positions[nearest])
         return outward[self.at_edge()].reshape(-1, positions.size)
 
     @property
     def _reach(self) -> float:
-        return max(self.model.space.spacing, constants.REACH)
+        return max(self.lead.model.space.spacing, constants.REACH)
 
     def _standardised(self, state: State) -> Floats:
         return np.zeros(3 * len(state.dipoles))
 
     def _moved(self, dipole: Dipole, move: Floats) -> Dipole:
-        space, position = self.model.space, dipole.position + move
+        space, position = self.lead.model.space, dipole.position + move
         distance, nearest = space.tree.query(position)
         excess = 1 - self._reach / max(distance, self._reach)
         return replace(dipole, position=position + excess * (space.positions[nearest] - position))
@@ -147,8 +148,8 @@ class Shifts(DipoleBlock):
     @property
     def scale(self) -> float:
         # No head is a sphere, however well one fits; else the pose takes the blame for its centre.
-        least = constants.SMOOTH_ERROR[0] * self.model.fields.is_sphere
-        return constants.SHIFT_PER_ERROR * max(self.point.misfit.smooth, least)
+        least = constants.SMOOTH_ERROR[0] * self.lead.model.fields.is_sphere
+        return constants.SHIFT_PER_ERROR * max(self.lead.misfit.smooth, least)
 
     @property
     def field_slopes(self) -> Floats:
@@ -183,9 +184,9 @@ class Orientations(Block):
     @cached_property
     def _priors(self) -> list[Floats]:
         """Each dipole's prior precision (3, 3) for a unit axis."""
-        space, priors = self.model.space, []
-        for dipole, fields in zip(self.state.dipoles, self.maps.fields, strict=True):
-            fields = fields / self.model.units
+        space, priors = self.lead.model.space, []
+        for dipole, fields in zip(self.lead.state.dipoles, self.lead.maps.fields, strict=True):
+            fields = fields / self.lead.model.units
             powers, directions = np.linalg.eigh(fields @ fields.T)
             # A moment along a faint direction must be large, and the more so the closer it lies.
             faintness = max(
@@ -330,7 +331,7 @@ class Gains(SharedBlock):
         return field.T[:, :, None] * self.point.misfit.axes.whitener.T[:, None]
 
 
-def blocks_of(point: Point, fine: bool) -> list[Block]:
+def blocks_of(point: Point, fine: bool, lead: Point | None = None) -> list[Block]:
     """The blocks that apply. The ``fine`` ones matter to accuracy, but not to the search."""
     model, state = point.model, point.state
     brain, meg = bool(state.dipoles), model.fields.meg.any()
@@ -344,4 +345,4 @@ def blocks_of(point: Point, fine: bool) -> list[Block]:
         Extents: any(dipole.spread for dipole in state.dipoles),
         Gains: fine and state.gain_level > 0,
     }
-    return [kind(point) for kind, applies in wanted.items() if applies]  # type: ignore[abstract]
+    return [kind(point, lead) for kind, applies in wanted.items() if applies]  # type: ignore[abstract]

@@ -38,6 +38,8 @@ EXTENT_ODDS = -3.0  # prior log odds of a patch that can be told from a point
 # Detection.
 FALSE_ALARM = 0.01  # chance that noise alone gives a first source
 FALSE_ADDITION = 0.15  # and that it adds a source to a real response
+CONTEXT = 0.2  # seconds in which a response rises and falls; a shorter window gets a second look
+NEAR_PEAK = 0.7  # of its peak, that a source found so must reach inside the window
 ONE_LOOK = 4.5  # the dimension of maps among which noise has one chance; tuned
 NOISE_FREEDOM = 40, 150  # how well an average tells one dipole's noise: degrees of freedom; tuned
 FREEDOM_A_SECOND = 300.0  # the degrees of freedom that a baseline alone gives; tuned
@@ -65,9 +67,12 @@ PROBES = 150  # locations at which the remaining noise is measured
 APART = 0.02  # metres between starts
 # Log odds in the scan below which a map is not fitted: at first, and after a doubtful one.
 HOPELESS = 0.5, 3.0
+SAME_SOURCE = 0.025  # metres within which two recordings' sources start a joint fit as one
 LOOK_AHEAD = 2  # doubtful sources added before giving up, as others can mask them
 
 # Regions.
+CERTAIN = 4.0  # log odds past which a map's absence is not worth a fit
+COMMON_POSE = 0.5  # of a pose error's variance: the digitisation, which a subject's runs share
 TAILS = 1.15  # widens the normal approximation, whose tails are too light
 OFFSET_PER_ERROR = 0.022  # metres that a source's centre is off, for an error as large as its map
 SPHERE_OFFSET = 2.0  # times as far, if the forward model is a sphere; tuned

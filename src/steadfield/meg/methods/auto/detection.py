@@ -20,6 +20,7 @@ from .model import Model
 from .scan import Scanner, spread_over
 from .waveforms import SLOWEST, surprise
 
+Judge = Callable[[int, float], float]
 _SHORTLIST = 6  # waveforms that are tried against the trials
 
 
@@ -32,14 +33,13 @@ class Detector:
         """The surprise at which one more source is as likely real as not."""
         return self.model.looks - np.log(constants.FALSE_ADDITION)
 
-    def log_odds(self, fit: Fit) -> Floats:
+    def log_odds(self, fit: Fit, judge: Judge | None = None) -> Floats:
         """Return the log odds that each map is real, given the others."""
         owners, brain = fit.state.owners, len(fit.point.maps.brain)
         if not len(owners):
             return np.empty(0)
-        judge = self._judge(fit)
-        freedom = self._freedom
-        surprises = np.array([judge(j, freedom) for j in range(len(owners))])
+        judge = judge or self.judge(fit)
+        surprises = np.array([judge(j, 1.0) for j in range(len(owners))])
         # A further axis has one place and one orientation to try, and a source the whole brain.
         log_odds = surprises + np.log(constants.FALSE_ADDITION)
         for owner in np.unique(owners):
@@ -51,15 +51,15 @@ class Detector:
         log_odds[:brain] -= rarity
         # The first source decides that there is a response at all, so it has more to prove.
         first = int(log_odds[:brain].argmax())
-        alone = judge(first, freedom * constants.FIRST_FREEDOM) - rarity[first]
+        alone = judge(first, constants.FIRST_FREEDOM) - rarity[first]
         alone -= self.model.looks - np.log(constants.FALSE_ALARM)
         if alone < 0:
             log_odds[:brain] = np.minimum(log_odds[:brain], alone - 0.01)
         log_odds[first] = alone
         return log_odds
 
-    def _judge(self, fit: Fit) -> Callable[[int, float], float]:
-        """A map's surprise, for an average's noise that is known to so many degrees of freedom."""
+    def judge(self, fit: Fit) -> Judge:
+        """A map's surprise, trusting such a share of what is known of an average's noise."""
         point, trials = fit.point, self.model.spectrum.trials
         courses, filters = standardised_courses(fit), point.unit_filters
         noises = None if trials is None else (filters @ trials).transpose(1, 0, 2)
@@ -71,9 +71,9 @@ class Detector:
             pooled = 1 + (own - 1) * groups / (groups + constants.POOLED_TRIALS)
             variances = np.maximum(own, pooled)
 
-        def judge(column: int, freedom: float) -> float:
+        def judge(column: int, trust: float) -> float:
             spreads, noise = np.sqrt(variances[column]), None if noises is None else noises[column]
-            return self._surprise(courses[column], spreads, noise, freedom)
+            return self._surprise(courses[column], spreads, noise, trust * self._freedom)
 
         return judge
 

@@ -1,7 +1,9 @@
 """Gauss-Newton steps on the blocks, with the amplitudes solved for at each."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from scipy import linalg
@@ -13,6 +15,11 @@ from .misfit import Misfit
 from .model import Model
 from .point import Point
 from .state import Dipole, Maps, State
+
+if TYPE_CHECKING:
+    from .joint_fit import JointFit
+
+AnyFit = TypeVar("AnyFit", "Fit", "JointFit")
 
 _SETTLED = 0.1  # expected fall in deviance
 
@@ -66,9 +73,12 @@ class Fit:
         return linalg.inv(self.curvature, check_finite=False)
 
     @cached_property
+    def pull(self) -> Floats:
+        return np.tensordot(self.slopes, self.misfit.weights * self.point.residual, 2)
+
+    @cached_property
     def descent(self) -> Floats:
-        pull = np.tensordot(self.slopes, self.misfit.weights * self.point.residual, 2)
-        return pull - np.concatenate([np.empty(0), *(block.values for block in self.blocks)])
+        return self.pull - np.concatenate([np.empty(0), *(block.values for block in self.blocks)])
 
     def log_evidence(self) -> float:
         """Laplace's approximation at the mode that one more step would reach."""
@@ -98,6 +108,13 @@ class Fit:
             state = block.stepped(state, step[self.slices[block.name]])
         return Point(Maps(self.model, state), self.misfit, self.point.sizes)
 
+    def at(self, point: Point) -> "Fit":
+        return Fit(followed(point), self.fine)
+
+    def each(self, change: Callable[["Fit"], "Fit"]) -> "Fit":
+        """Change every recording's fit, of which there is one here."""
+        return change(self)
+
     def under(self, misfit: Misfit) -> "Fit":
         return Fit(Point(self.point.maps, misfit), self.fine)
 
@@ -112,9 +129,9 @@ def fitted(model: Model, state: State, misfit: Misfit, steps: int = 12, fine: bo
     return fit
 
 
-def climbed(fit: Fit, steps: int = 12, settled: float = _SETTLED) -> Fit:
+def climbed(fit: AnyFit, steps: int = 12, settled: float = _SETTLED) -> AnyFit:
     """Step towards the nearest mode, with the time courses and the levels of error held."""
-    for _ in range(steps if len(fit.slopes) else 0):
+    for _ in range(steps if fit.blocks else 0):
         step = _step(fit)
         if step @ fit.descent < settled:
             break
@@ -125,17 +142,13 @@ def climbed(fit: Fit, steps: int = 12, settled: float = _SETTLED) -> Fit:
         else:
             break
         fall = fit.cost - fit.cost_at(moved)
-        dipoles = tuple(_followed(fit.model, dipole) for dipole in moved.state.dipoles)
-        maps = moved.maps
-        if dipoles != moved.state.dipoles:
-            maps = Maps(fit.model, replace(moved.state, dipoles=dipoles))
-        fit = Fit(Point(maps, fit.misfit), fit.fine)
+        fit = fit.at(moved)
         if fall < settled:
             break
     return fit
 
 
-def _step(fit: Fit) -> Floats:
+def _step(fit: AnyFit) -> Floats:
     """The Gauss-Newton step, with sources at the edge of the source space held from leaving it."""
     factors = linalg.lu_factor(fit.curvature, check_finite=False)
     step = linalg.lu_solve(factors, fit.descent, check_finite=False)
@@ -149,6 +162,14 @@ def _step(fit: Fit) -> Floats:
         step = step - pushes @ np.linalg.solve(walls @ pushes, walls @ step)
     longest = first.scale * np.linalg.norm(step[part].reshape(-1, 3), axis=1).max()
     return step * constants.STRIDE / max(longest, constants.STRIDE)
+
+
+def followed(point: Point) -> Point:
+    """The same point, with new interpolants where dipoles have left theirs, and its own prior."""
+    dipoles, maps = tuple(_followed(point.model, each) for each in point.state.dipoles), point.maps
+    if dipoles != point.state.dipoles:
+        maps = Maps(point.model, replace(point.state, dipoles=dipoles))
+    return Point(maps, point.misfit)
 
 
 def _followed(model: Model, dipole: Dipole) -> Dipole:

@@ -11,6 +11,7 @@ from .scan import Scan, Scanner
 from .state import Maps, State
 
 _NEIGHBOURS = 60
+_SAME_COURSE = 0.7  # correlation
 
 
 def grown(fit: Fit, scan: Scan, dipole_only: bool = False) -> Fit:
@@ -19,8 +20,14 @@ def grown(fit: Fit, scan: Scan, dipole_only: bool = False) -> Fit:
     peaks = scan.peaks(2)
     peaks = peaks[:1] + [peak for peak in peaks[1:] if peak[0] > peaks[0][0] / 2]
     points = [_at(fit, state.with_dipole(len(state.dipoles), dipole)).point for _, dipole in peaks]
-    courses = [fit.point.denoised_courses(), *(each.denoised_courses()[new] for each in points)]
-    left = fit.under(fit.misfit.along(np.vstack(courses)))
+    courses = [each.denoised_courses()[new] for each in points]
+    # The second place competes only for the same activity. Otherwise a loud, formless one would
+    # win by its size, and the surprising one never be tried.
+    if abs(courses[0] @ courses[-1]) < _SAME_COURSE * np.linalg.norm(courses[0]) * np.linalg.norm(
+        courses[-1]
+    ):
+        points, courses = points[:1], courses[:1]
+    left = fit.under(fit.misfit.along(np.vstack([fit.point.denoised_courses(), *courses])))
     best = _cheapest(*(climbed(Fit(Point(point.maps, left.misfit)), 4) for point in points))
     if not dipole_only:
         course = best.point.amplitudes[:, new]

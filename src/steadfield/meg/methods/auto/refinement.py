@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from ...._types import Floats
+from ...._types import Bools, Floats
 from . import constants
 from .blocks import Extents
-from .fit import Fit, climbed
+from .fit import AnyFit, Fit, climbed
 from .point import Point
 from .state import Maps
 
@@ -18,15 +18,16 @@ _ANCHORINGS = 2
 _ANCHOR_REACH = 0.002  # metres
 
 
-def refined(fit: Fit) -> Fit:
+def refined(fit: AnyFit) -> AnyFit:
     if not fit.state.dipoles:
         return fit
-    fit = _gains_or_rough(fit)
+    fit = fit.each(_gains_or_rough)
     for _ in range(_ROUNDS):
-        fit = climbed(_with_likeliest_levels(fit), 2)
+        fit = climbed(fit.each(_with_likeliest_levels), 2)
     fit = _with_extents(climbed(fit, 6))
     # The last small steps hardly move the gains, which are most of the work.
-    fit = Fit(climbed(Fit(fit.point), 6, _SETTLED).point, fine=True)
+    fit = climbed(fit.each(lambda each: Fit(each.point)), 6, _SETTLED)
+    fit = fit.each(lambda each: Fit(each.point, fine=True))
     return fit if fit.model.problem.bem is None else _made_exact(fit)
 
 
@@ -73,20 +74,23 @@ def _with_likeliest_levels(fit: Fit) -> Fit:
         level = np.sqrt((state.pose_level**2 * values @ values + trust) / (seen.sum() + trust))
         state = replace(state, pose_level=float(np.clip(level, 1, constants.MOST_POSE)))
     misfit = fit.misfit.learned(*plain.residual_at_mode())
+    if not meg.any():  # electrodes are too few to show that the head model is better than usual
+        misfit = misfit.at_least_typical()
     if misfit.is_rough:
         misfit = misfit.reprofiled(fit.point.residual)
     point = Point(Maps(fit.model, state), misfit)
     return Fit(Point(point.maps, misfit.along(point.denoised_courses())), fine=True)
 
 
-def exact_pose_step(fit: Fit) -> Floats:
+def exact_pose_step(fit: AnyFit) -> Floats:
     """Return the step towards an exact pose, times the posterior probability of one.
 
     The data say little about the pose, so much of its estimate is noise, which moves every source.
     """
     if "pose" not in fit.slices:
-        return np.zeros(len(fit.slopes))
-    part, pose = fit.slices["pose"], fit.state.pose / fit.state.pose_level
+        return np.zeros(len(fit.descent))
+    part = fit.slices["pose"]
+    pose = next(block.values for block in fit.blocks if block.name == "pose")
     covariance = fit.covariance[part, part]
     pull = np.linalg.solve(covariance, pose)
     # The Savage-Dickey ratio: the posterior's density at an exact pose over the prior's.
@@ -94,36 +98,46 @@ def exact_pose_step(fit: Fit) -> Floats:
     return -expit(log_ratio + np.log(constants.EXACT_POSE_ODDS)) * fit.covariance[:, part] @ pull
 
 
-def _with_extents(fit: Fit) -> Fit:
+def _with_extents(fit: AnyFit) -> AnyFit:
     """Give a radius to each dipole whose evidence is higher as a patch."""
     if not fit.model.movable:
         return fit
-    tiny = 1e-6 * constants.EXTENT**2
-    dipoles = tuple(replace(dipole, spread=tiny) for dipole in fit.state.dipoles)
-    trial = Fit(Point(Maps(fit.model, replace(fit.state, dipoles=dipoles)), fit.misfit), fine=True)
+
+    def with_patches(patches: Bools) -> AnyFit:
+        spreads = 1e-6 * constants.EXTENT**2 * patches
+        return fit.each(lambda each: _with_dipoles(each, "spread", spreads.tolist()))
+
+    trial = with_patches(np.ones(len(fit.state.dipoles), bool))
     part = trial.slices[Extents.name]
     means, variances = (trial.covariance @ trial.descent)[part], np.diag(trial.covariance)[part]
     # The Savage-Dickey ratio: the prior's density at a point over the posterior's.
     log_odds = (means.clip(0) ** 2 / variances + np.log(variances)) / 2 + constants.EXTENT_ODDS
     if log_odds.max() < 0:
         return fit
-    pairs = zip(dipoles, fit.state.dipoles, log_odds, strict=True)
-    dipoles = tuple(patch if odds > 0 else point for patch, point, odds in pairs)
-    fit = Fit(Point(Maps(fit.model, replace(fit.state, dipoles=dipoles)), fit.misfit), fine=True)
-    return climbed(_with_likeliest_levels(climbed(fit)))
+    return climbed(climbed(with_patches(log_odds > 0)).each(_with_likeliest_levels))
 
 
-def _made_exact(fit: Fit) -> Fit:
+def _made_exact(fit: AnyFit) -> AnyFit:
     """Refit with the conductor's own fields, again if that moves a source far."""
-    model = fit.model
     for _ in range(_ANCHORINGS):
-        start = fit.state
-        interpolants = [model.fields.interpolant(position) for position in start.positions]
-        pose = model.pose_root @ start.pose
-        exact = model.fields.anchored(interpolants, start.positions, pose, model.problem.bem)
-        pairs = zip(start.dipoles, exact, strict=True)
-        state = replace(start, dipoles=tuple(replace(d, interpolant=each) for d, each in pairs))
-        fit = climbed(Fit(Point(Maps(model, state), fit.misfit), fine=True))
-        if np.abs(fit.state.positions - start.positions).max() < _ANCHOR_REACH:
+        start = fit.state.positions
+        fit = climbed(fit.each(_anchored))
+        if np.abs(fit.state.positions - start).max() < _ANCHOR_REACH:
             break
     return fit
+
+
+def _anchored(fit: Fit) -> Fit:
+    model, positions = fit.model, fit.state.positions
+    if model.problem.bem is None:
+        return fit
+    interpolants = [model.fields.interpolant(position) for position in positions]
+    pose = model.pose_root @ fit.state.pose
+    exact = model.fields.anchored(interpolants, positions, pose, model.problem.bem)
+    return _with_dipoles(fit, "interpolant", exact)
+
+
+def _with_dipoles(fit: Fit, attribute: str, values: list) -> Fit:
+    pairs = zip(fit.state.dipoles, values, strict=True)
+    dipoles = tuple(replace(dipole, **{attribute: value}) for dipole, value in pairs)
+    return Fit(Point(Maps(fit.model, replace(fit.state, dipoles=dipoles)), fit.misfit), fine=True)

@@ -6,30 +6,39 @@ from scipy.special import expit, softmax
 from ...._types import Floats
 from ...head.sensors import fit_sphere
 from . import constants
-from .blocks import Positions, blocks_of
-from .fit import Fit, climbed
+from .blocks import Pose, Positions, blocks_of
+from .fit import Fit
+from .joint_fit import JointFit
+from .joint_search import JointSearch
 from .moves import neighbourhood
-from .point import Point
 from .search import Search
-from .state import Maps
-
-_CERTAIN = 4.0  # log odds past which a map's absence is not worth a fit
 
 
-def position_covariances(fit: Fit, search: Search) -> Floats:
+def position_covariances(fit: Fit | JointFit, search: Search | JointSearch) -> Floats:
     """Return (dipoles, 3, 3), with every other unknown and the doubt about other maps included."""
-    count = len(fit.state.dipoles)
+    count, first = len(fit.state.dipoles), fit if isinstance(fit, Fit) else fit.fits[0]
     if not count:
         return np.empty((0, 3, 3))
     free = fit
     if not fit.model.movable:
-        free = Fit(fit.point, True, [Positions(fit.point), *blocks_of(fit.point, True)])
+        free = Fit(first.point, True, [Positions(first.point), *blocks_of(first.point, True)])
     whole = free.covariance[: 3 * count, : 3 * count].reshape(count, 3, count, 3)
     covariances = constants.ROAM**2 * whole[np.arange(count), :, np.arange(count)]
     if not fit.model.movable:
-        covariances = np.array([_on_the_grid(fit, j, each) for j, each in enumerate(covariances)])
-    floor = _offset(fit) ** 2 * np.eye(3)
-    return constants.TAILS**2 * covariances + floor + _cap_turn(fit) + _doubt(search)
+        covariances = np.array([_on_the_grid(first, j, each) for j, each in enumerate(covariances)])
+    floor = (_offset(first) ** 2 + fit.model.problem.template_error**2) * np.eye(3)
+    allowances = floor + _cap_turn(first) + _common_pose(fit) + _doubt(search)
+    return constants.TAILS**2 * covariances + allowances
+
+
+def _common_pose(fit: Fit | JointFit) -> Floats | float:
+    """Runs are fitted with independent poses, but part of their error does not average out."""
+    if isinstance(fit, Fit) or (runs := fit.counts[Pose.name]) < 2:
+        return 0.0
+    turns = np.cross(np.eye(3), fit.state.positions[:, None]).mT
+    moves = np.concatenate([np.broadcast_to(np.eye(3), turns.shape), turns], axis=2)
+    moves = moves @ fit.model.pose_root
+    return constants.COMMON_POSE * (1 - 1 / runs) * moves @ moves.mT
 
 
 def _offset(fit: Fit) -> float:
@@ -65,17 +74,12 @@ def _on_the_grid(fit: Fit, index: int, covariance: Floats) -> Floats:
     return offsets.T * weights @ offsets + capped + space.spacing**2 / 12 * np.eye(3)
 
 
-def _doubt(search: Search) -> Floats:
+def _doubt(search: Search | JointSearch) -> Floats:
     """How the sources move if a doubtful map is absent, or a rejected one is real."""
-    fit, log_odds = search.fit, search.log_odds
-    rivals = [] if search.rejected is None else [(search.rejected, search.next_best or 0.0)]
-    for column in np.flatnonzero(log_odds < _CERTAIN):
-        point = Point(Maps(fit.model, fit.state.without_map(int(column))), fit.misfit)
-        rivals.append((climbed(Fit(point), 3), -log_odds[column]))
-    positions = fit.state.positions
+    positions = search.fit.state.positions
     doubt = np.zeros((len(positions), 3, 3))
-    for rival, odds in rivals:
-        if len(others := rival.state.positions):
+    for others, odds in search.rivals():
+        if len(others):
             gaps = np.linalg.norm(positions[:, None] - others, axis=2)
             nearest = gaps.argmin(axis=1)
             # A source that the rival lacks is doubted by its probability, not by its region.

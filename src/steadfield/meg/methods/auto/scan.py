@@ -113,7 +113,7 @@ class Scan:
         scores = self.surprises.max(axis=1)
         while len(peaks) < count and np.isfinite(scores.max()):
             row = int(scores.argmax())
-            peaks.append((float(scores[row]), self._dipole(row, positions[row])))
+            peaks.append((float(scores[row]), self.dipole_at(row)))
             scores[np.linalg.norm(positions - positions[row], axis=1) < constants.APART] = -np.inf
         return peaks
 
@@ -122,8 +122,9 @@ class Scan:
             return self.scanner.model.waveforms.basis(waveform)
         return self.only[None] / np.linalg.norm(self.only)
 
-    def _dipole(self, row: int, position: Floats) -> Dipole:
+    def dipole_at(self, row: int) -> Dipole:
         model = self.scanner.model
+        position = model.space.positions[self.scanner.locations[row]]
         basis = self._basis(int(self.surprises[row].argmax()))
         left, _, right = np.linalg.svd(self.amplitudes[:, row] @ basis.T, full_matrices=False)
         shares = (self.courses @ (right[0] @ basis)) ** 2

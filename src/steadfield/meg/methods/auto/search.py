@@ -43,6 +43,16 @@ class Search:
             self._accept(moves.grown(self.fit, self.scanner.scan(self.fit), dipole_only=True))
             self.next_best = self.rejected = None
 
+    def rivals(self) -> list[tuple[Floats, float]]:
+        """The positions if a doubtful map is absent or a rejected one real, and the log odds."""
+        fit, rivals = self.fit, []
+        if self.rejected is not None:
+            rivals.append((self.rejected.state.positions, self.next_best or 0.0))
+        for column in np.flatnonzero(self.log_odds < constants.CERTAIN):
+            point = Point(Maps(fit.model, fit.state.without_map(int(column))), fit.misfit)
+            rivals.append((climbed(Fit(point), 3).state.positions, -self.log_odds[column]))
+        return rivals
+
     def _grow(self) -> None:
         """Add maps, a few past the last that convinces, since each hides in the others' misfit."""
         most_convincing, doubtful = 0, 0

@@ -5,11 +5,15 @@ from scipy.special import expit
 
 from ...._types import Floats
 from ...head.source_space import SourceSpace
-from ...problem.channels import listed
+from ...problem.messages import Doubt, listed
 from ...result import Result
 from ...result.details import Artefact, Calibration, Selection
+from ...result.result import main_directions
 from .courses import time_courses
 from .fit import Fit
+from .joint_fit import JointFit
+from .joint_search import JointSearch
+from .point import Point
 from .refinement import exact_pose_step
 from .regions import position_covariances
 from .search import Search
@@ -18,38 +22,68 @@ from .state import State
 _USER_UNITS = np.repeat([1000, 180 / np.pi], 3)  # mm and degrees
 
 
-def summarise(fit: Fit, search: Search) -> Result:
-    """Describe ``fit``, the refinement of what the search found."""
-    point = fit.stepped(exact_pose_step(fit))
-    model, state, problem = fit.model, point.state, fit.model.problem
-    positions = _on_the_surface(state.positions, model.space)
+def summarise(fit: Fit | JointFit, search: Search | JointSearch) -> list[Result]:
+    """Describe ``fit``, the refinement of what the search found, for each of its recordings."""
+    if isinstance(fit, Fit):
+        fits, points = [fit], [fit.stepped(exact_pose_step(fit))]
+    else:
+        fits, points = fit.fits, fit.stepped(exact_pose_step(fit))
+    searches = [search] if isinstance(search, Search) else search.searches
+    state, count = points[0].state, len(fit.state.dipoles)
+    positions = _on_the_surface(state.positions, fit.model.space)
     moves = positions - fit.state.positions
     covariances = position_covariances(fit, search) + moves[:, :, None] * moves[:, None]
-    courses, owners, count = time_courses(point), state.owners, len(state.dipoles)
-    maps = point.maps.columns
-    moments = [each.axes.T @ courses[owners == j] for j, each in enumerate(state.dipoles)]
+    owners = state.owners[: len(search.log_odds)]
     log_odds = np.array([search.log_odds[owners == j].max() for j in range(count)])
-    artefacts = [
-        Artefact(each.region, maps[owners == j][0], courses[owners == j][0])
-        for j, each in enumerate(state.artefacts, count)
+    courses = [time_courses(point) for point in points]
+    powers = sum(map(_field_powers, points, courses))
+    order = np.argsort(-np.asarray(powers), kind="stable")
+    moments = [_moments(*pair)[order] for pair in zip(points, courses, strict=True)]
+    return [
+        Result.from_sources(
+            point.model.problem,
+            "auto",
+            positions[order],
+            moment,
+            covariances[order],
+            point.maps.columns.T @ course,
+            probabilities=expit(log_odds)[order],
+            extents=np.sqrt([each.spread for each in state.dipoles])[order],
+            artefacts=_artefacts(point, course),
+            selection=_selection(log_odds, search.next_best, alone),
+            calibration=_calibration(own, point.state),
+            remarks=_remarks(own, search),
+            source_fields=point.maps.sensed(point.maps.fields)[order],
+            metric=np.sqrt(point.misfit.weights[-1])[:, None] * point.misfit.axes.whitener,
+            shared_directions=main_directions(np.concatenate(moments, axis=2))
+            if fits[1:]
+            else None,
+        )
+        for own, point, course, moment, alone in zip(
+            fits, points, courses, moments, searches, strict=True
+        )
     ]
-    # By field and not by moment, which is largest and least certain where the sensors see least.
-    seen = problem.projector @ maps.T / model.units[:, None]
+
+
+def _moments(point: Point, courses: Floats) -> Floats:
+    state = point.state
+    moments = [each.axes.T @ courses[state.owners == j] for j, each in enumerate(state.dipoles)]
+    return np.reshape(moments, (len(moments), 3, len(point.model.problem.times)))
+
+
+def _field_powers(point: Point, courses: Floats) -> Floats:
+    """Sources rank by field: a moment is largest and least certain where the sensors see least."""
+    owners = point.state.owners
+    seen = point.model.problem.projector @ point.maps.columns.T / point.model.units[:, None]
     powers = np.sum((seen.T @ seen) * (courses @ courses.T) * (owners[:, None] == owners), axis=1)
-    order = np.argsort(-np.bincount(owners, powers)[:count], kind="stable")
-    return Result.from_sources(
-        problem,
-        "auto",
-        positions[order],
-        np.reshape(moments, (count, 3, len(problem.times)))[order],
-        covariances[order],
-        maps.T @ courses,
-        probabilities=expit(log_odds)[order],
-        extents=np.sqrt([each.spread for each in state.dipoles])[order],
-        artefacts=tuple(artefacts),
-        selection=_selection(log_odds, search),
-        calibration=_calibration(fit, state),
-        remarks=_remarks(fit, search),
+    return np.bincount(owners, powers).astype(float)[: len(point.state.dipoles)]
+
+
+def _artefacts(point: Point, courses: Floats) -> tuple[Artefact, ...]:
+    first = len(point.maps.brain)
+    return tuple(
+        Artefact(each.region, point.maps.columns[column], courses[column])
+        for column, each in enumerate(point.state.artefacts, first)
     )
 
 
@@ -64,7 +98,7 @@ def _on_the_surface(positions: Floats, space: SourceSpace) -> Floats:
     return positions - heights * normals
 
 
-def _selection(log_odds: Floats, search: Search) -> Selection:
+def _selection(log_odds: Floats, next_best: float | None, search: Search) -> Selection:
     steps, count = np.sort(log_odds)[::-1], len(log_odds)
     reason = "No source stands out from the noise."
     if search.gave_up and not count:
@@ -73,9 +107,9 @@ def _selection(log_odds: Floats, search: Search) -> Selection:
         reason = f"One source stands out from the noise, with log odds of {steps[0]:.1f}."
     elif count:
         reason = f"Of {count} sources, the least certain has log odds of {steps[-1]:.1f}."
-    if search.next_best is not None:
-        steps = np.append(steps, search.next_best)
-        reason += f" The best candidate left out has log odds of {search.next_best:.1f}."
+    if next_best is not None:
+        steps = np.append(steps, next_best)
+        reason += f" The best candidate left out has log odds of {next_best:.1f}."
     if len(steps):
         reason += " Log odds of 3 are 20 to 1."
     return Selection(
@@ -110,14 +144,15 @@ def _calibration(fit: Fit, state: State) -> Calibration:
     )
 
 
-def _remarks(fit: Fit, search: Search) -> tuple[str, ...]:
-    remarks, stated = [], fit.model.problem.error.gain
+def _remarks(fit: Fit, search: Search | JointSearch) -> tuple[str, ...]:
+    remarks: list[str] = []
     if len(fit.state.dipoles) == search.most and not search.exactly:
-        remarks.append(
+        limit = (
             f"The search stopped at its limit of {search.most} sources, and there may be more; "
             "try a shorter window or a distributed method."
         )
-    if (level := fit.state.gain_level) > 1.5 * stated:
+        remarks.append(Doubt(limit))
+    if (level := fit.state.gain_level) > 1.5 * (stated := fit.model.problem.error.gain):
         remarks.append(
             f"The data demand a gain error of {level:.1%}, above the stated {stated:.1%}."
         )
@@ -125,8 +160,9 @@ def _remarks(fit: Fit, search: Search) -> tuple[str, ...]:
         names = listed(np.array(fit.model.problem.measured.ch_names)[faulty].tolist())
         remarks.append(f"Discounted, as fitting far worse than the other channels: {names}.")
     if fit.state.pose_level > 1.5:
-        remarks.append(
+        pose = (
             f"The data demand {fit.state.pose_level:.1f} times the stated pose error; check the "
             "co-registration and the conductor."
         )
+        remarks.append(Doubt(pose))
     return tuple(remarks)

@@ -9,7 +9,7 @@ import numpy as np
 from ...._types import Floats, Ints
 from ....error_models import AdditiveError, MeasurementError
 from ....exceptions import InputError
-from ...head.forward_error import ForwardError
+from ...problem.forward_error import ForwardError
 from ..base import Fit, Method
 from ..blocks import active_locations, columns_of
 

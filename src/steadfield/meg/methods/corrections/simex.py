@@ -11,8 +11,9 @@ from ....corrections.simex import EXTRAPOLANTS, LEVELS, simex
 from ....error_models import AdditiveError, MeasurementError, MultiplicativeError
 from ....error_models.structured import StructuredError
 from ...fields.model import FieldModel
-from ...head.forward_error import ForwardError
 from ...problem import Problem
+from ...problem.forward_error import ForwardError
+from ...problem.limits import check_draws
 from ..base import Fit
 from ..blocks import columns_of
 from .correction import Correction
@@ -49,7 +50,7 @@ class Simex(Correction):
     n_jobs: int | None = None
 
     def __post_init__(self) -> None:
-        as_count(self.n_draws, "n_draws")
+        check_draws(as_count(self.n_draws, "n_draws"), "n_draws")
         as_choice(self.extrapolant, "extrapolant", EXTRAPOLANTS)
 
     def _correct(self, fit: Fit, error: Any, locations: Ints, remarks: list[str]) -> Floats:

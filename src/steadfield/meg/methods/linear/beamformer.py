@@ -1,7 +1,8 @@
 """The scalar minimum-variance beamformer (Davies 2017, section 1.6 and appendix A)."""
 
 from dataclasses import asdict, dataclass, field, replace
-from typing import ClassVar
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,11 +12,14 @@ from ....exceptions import InputError
 from ...problem import Problem
 from ...problem.trials import Trials
 from ...result import Result
+from ...result.outcome import unexplained_cause
 from ..base import Fit, Method
 from ..blocks import active_locations, by_location, explained_field, visible_axes
 from ..peaks import peaks_of
+from . import power
 
-STATISTICS = ("normalized", "unit_gain", "pseudo_z", "pseudo_t")
+_UNITS = {"normalized": "z", "unit_gain": "nAm", "pseudo_z": "pseudo-Z", "pseudo_t": "pseudo-T"}
+STATISTICS = tuple(_UNITS)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,11 +32,23 @@ class BeamformerResult(Result):
         ``pseudo_t`` is None without a control window.
     standard_errors : ndarray (n,)
         Of the unit-gain output at any one time, in Am.
+    p_values : ndarray (k,) or None
+        With a control window: the chance that noise gives as clear a change as each source's
+        ``power_changes``, anywhere.
+    power_courses : ndarray (k, times of the whole trial) or None
+        The same change at every time.
     """
 
     pseudo_z: Floats = field(repr=False)
     pseudo_t: Floats | None = field(repr=False)
     standard_errors: Floats = field(repr=False)
+    p_values: Floats | None = None
+    power_courses: Floats | None = field(default=None, repr=False)
+
+    @cached_property
+    def warning(self) -> str | None:
+        """A change of power owes no account of the average."""
+        return None if self.power_changes is not None else unexplained_cause(self)
 
     @property
     def moment_errors(self) -> Floats:
@@ -58,9 +74,12 @@ class Beamformer(Method):
         ``"pseudo_z"``; or ``"pseudo_t"``. The default is the first, or the last with ``control``.
     control : (float, float), optional
         The control window of the pseudo-T, in seconds. The active one is ``tmin`` to ``tmax``.
+        The sources are then the rises and falls of power that pass a permutation test.
     cutoff : float
         Orientations whose field is under this share of the location's strongest are left out.
         A nearly radial one would inflate the moments many times. Zero keeps all but silent ones.
+    band : (float, float), optional
+        The frequencies, in Hz, whose power is compared with the control window's.
     """
 
     name: ClassVar[str] = "beamformer"
@@ -70,6 +89,7 @@ class Beamformer(Method):
     statistic: str | None = None
     control: tuple[float, float] | None = None
     cutoff: float = 0.2
+    band: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.reg, str):
@@ -77,10 +97,14 @@ class Beamformer(Method):
         else:
             as_number(self.reg, "reg")
         as_number(self.cutoff, "cutoff", 0, 0.99)
-        if self.control is not None and as_floats(self.control, "control", 1).shape != (2,):
-            raise InputError("control must be (start, stop), in seconds.")
-        if self._shown == "pseudo_t" and self.control is None:
-            raise InputError("The pseudo-T needs a control window; give control=(start, stop).")
+        if self.control is not None and as_floats(self.control, "`control`", 1).shape != (2,):
+            raise InputError("`control` must be (start, stop), in seconds.")
+        if self.control is None and (self._shown == "pseudo_t" or self.band is not None):
+            raise InputError("The pseudo-T needs a control window; give `control` in seconds.")
+        if self.band is not None:
+            edges = as_floats(self.band, "`band`", 1)
+            if edges.shape != (2,) or not 0 < edges[0] < edges[1]:
+                raise InputError("`band` must be a low and a high frequency, in Hz.")
 
     @property
     def _shown(self) -> str:
@@ -88,14 +112,24 @@ class Beamformer(Method):
         return as_choice(self.statistic or default, "statistic", STATISTICS)
 
     def fit(self, problem: Problem, trials: Trials) -> Fit:
-        active, count = trials.covariance(problem)
-        covariance = active
-        if self.control is not None:
-            # One filter for both windows, so that their difference is of power and not of weights.
-            control, more = trials.window_covariance(problem, *self.control)
-            covariance = (count * active + more * control) / (count + more)
-        inverse, reg = self._inverse(covariance, problem)
         allowed = problem.sources.orientation_scale > 0
+        changes = None
+        if self.control is None:
+            covariance = active = trials.covariance(problem)[0]
+        else:
+            samples = self._paired_samples(problem, trials)
+            active, control = map(power.second_moment, samples)
+            counts = [each[:, 0].size for each in samples]
+            if self.band is None:
+                active, counts[0] = trials.covariance(problem)
+            # One filter for both windows, so that their difference is of power and not of weights.
+            covariance = (counts[0] * active + counts[1] * control) / sum(counts)
+
+            def beamform(gain: Floats, common: Floats) -> tuple[Floats, Floats]:
+                return _filters(gain, allowed, self._inverse(common, problem)[0], self.cutoff)
+
+            changes = power.real_changes(problem.gain, *samples, beamform)
+        inverse, reg = self._inverse(covariance, problem)
         weights, directions = _filters(problem.gain, allowed, inverse, self.cutoff)
         noise = np.einsum("li,li->l", weights, weights)
         errors = np.sqrt(noise)
@@ -115,13 +149,17 @@ class Beamformer(Method):
             excess = _standardised(pseudo_z) + _standardised(evoked / noise)
             ranking = np.sqrt(np.maximum(excess, 1e-6 * pseudo_z))
         peaks = peaks_of(problem, ranking)
+        details = {}
+        if changes is not None:
+            peaks = np.array([change.location for change in changes], int)
+            details = self._describe(changes, problem, trials)
 
         def refit(gain: Floats, locations: Ints) -> Floats:
             return _moments(*_filters(gain, allowed[locations], inverse, self.cutoff), problem.data)
 
         def report(coef: Floats) -> Result:
-            if (power := maps.get(self._shown)) is not None:
-                shown = np.repeat(power[:, None], len(problem.times), axis=1)
+            if (constant := maps.get(self._shown)) is not None:
+                shown = np.repeat(constant[:, None], len(problem.times), axis=1)
             else:
                 shown = np.einsum("lo,lot->lt", directions, by_location(coef, problem))
                 if self._shown == "normalized":
@@ -137,10 +175,34 @@ class Beamformer(Method):
                 pseudo_z=pseudo_z[seen],
                 pseudo_t=None if pseudo_t is None else pseudo_t[seen],
                 standard_errors=errors[seen],
+                unit=_UNITS[self._shown],
             )
+            if changes is not None:
+                result = result.with_peaks(peaks, **details)
             return replace(result, statistic=shown[seen])
 
         return Fit(problem, coef, report, refit, selected=np.sort(peaks))
+
+    def _paired_samples(self, problem: Problem, trials: Trials) -> tuple[Floats, Floats]:
+        assert self.control is not None
+        if trials.epochs is None or problem.measured.nave < power.FEWEST_TRIALS:
+            raise InputError(
+                f"A control window needs {power.FEWEST_TRIALS} or more single trials; pass Epochs."
+            )
+        return power.paired_samples(trials, problem, self.control, self.band)
+
+    def _describe(
+        self, changes: list[power.Change], problem: Problem, trials: Trials
+    ) -> dict[str, Any]:
+        assert self.control is not None
+        weights = np.reshape([change.weights for change in changes], (-1, problem.rank))
+        return {
+            "power_changes": np.array([change.relative for change in changes]),
+            "p_values": np.array([change.p for change in changes]),
+            "power_courses": power.power_over_time(
+                trials, problem, weights, self.band, self.control
+            ),
+        }
 
     def _inverse(self, covariance: Floats, problem: Problem) -> tuple[Floats, float]:
         values, vectors = np.linalg.eigh(covariance)

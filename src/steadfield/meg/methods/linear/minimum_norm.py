@@ -35,6 +35,7 @@ class MinimumNorm(Method):
     """
 
     name: ClassVar[str] = "minimum_norm"
+    unit: ClassVar[str] = "nAm"
     corrections: ClassVar[tuple[str, ...]] = ("simex", "conditional_score", "corrected")
 
     lambda2: float | str = "auto"
@@ -84,7 +85,13 @@ class MinimumNorm(Method):
             if coef is uncorrected and coef.shape[1] > problem.rank:  # the cheaper order
                 fitted = problem.lead_field @ spreader @ dual
             return Result.from_map(
-                problem, self.name, coef, statistic, sensor_field=fitted, settings=settings
+                problem,
+                self.name,
+                coef,
+                statistic,
+                sensor_field=fitted,
+                settings=settings,
+                unit=self.unit,
             )
 
         return Fit(
@@ -119,6 +126,7 @@ class DSPM(MinimumNorm):
     """The minimum norm over its standard deviation under noise alone (Dale et al. 2000)."""
 
     name: ClassVar[str] = "dspm"
+    unit: ClassVar[str] = "dSPM"
     corrections: ClassVar[tuple[str, ...]] = ("simex",)
 
     # Lighter regularisation, such as GCV's, pulls this map's peak some 30 mm inwards.
@@ -134,6 +142,7 @@ class SLORETA(MinimumNorm):
     """The minimum norm over its standard deviation under noise and prior (Pascual-Marqui 2002)."""
 
     name: ClassVar[str] = "sloreta"
+    unit: ClassVar[str] = "sLORETA"
     corrections: ClassVar[tuple[str, ...]] = ("simex",)
 
     depth: float = 0.0  # the normalisation already favours depth

@@ -3,19 +3,14 @@
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-import mne
 import numpy as np
-from mne.bem import ConductorModel
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
-from ..._checks import as_covariance, as_floats, as_number
+from ..._checks import as_covariance, as_number
 from ..._types import Floats
 from ...exceptions import InputError
-from .pose import moved
-
-_REPRESENTATIVE_POSES = 12
-_LEVER = 0.08  # metres; turns a rotation into a typical displacement
+from ..head.pose import trace_poses
+from .consistency.trace import as_trace
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ class ForwardError:
 
         Use it with the forward model of :func:`movement_averaged`.
         """
-        _, poses, weights = _trace(head_positions)
+        _, poses, weights = trace_poses(as_trace(head_positions))
         return replace(cls(**levels), movement=(poses.T * weights) @ poses)  # type: ignore[arg-type]
 
     @property
@@ -78,67 +73,3 @@ class ForwardError:
         """Return a random pose (6,) and each named channel's gain error, whatever their order."""
         pose = self.pose_root @ rng.standard_normal(6)
         return pose, self.gain * rng.standard_normal(len(names))[np.argsort(np.argsort(names))]
-
-
-def movement_averaged(
-    forward: mne.Forward, info: mne.Info, bem: ConductorModel, head_positions: ArrayLike
-) -> mne.Forward:
-    """Return the forward model on the same sources, averaged over a trace of head positions.
-
-    This is the lead field of trials that were averaged without movement compensation.
-    """
-    from sklearn.cluster import KMeans
-
-    mean, poses, weights = _trace(head_positions)
-    displacements = poses * np.repeat([1, _LEVER], 3)
-    count = min(_REPRESENTATIVE_POSES, len(np.unique(displacements.round(6), axis=0)))
-    labels = KMeans(count, n_init=3, random_state=0).fit_predict(
-        displacements, sample_weight=weights
-    )
-    kinds = set(forward["info"].get_channel_types())
-
-    def forward_at(pose: Floats) -> mne.Forward:
-        return mne.make_forward_solution(
-            moved(info, mean, pose),
-            forward["mri_head_t"],
-            forward["src"],
-            bem,
-            eeg="eeg" in kinds,
-            on_inside="ignore",
-            verbose="error",
-        )
-
-    # The average keeps the first model's geometry, so the mean pose goes first, with no weight.
-    average, total = forward_at(np.zeros(6)), 0.0
-    for label in np.unique(labels):
-        members, share = labels == label, weights[labels == label].sum()
-        posed = forward_at(weights[members] @ poses[members] / share)
-        average = mne.average_forward_solutions([average, posed], [total, share], verbose="error")
-        total += share
-    return mne.convert_forward_solution(
-        average,
-        surf_ori=forward["surf_ori"],
-        force_fixed=mne.forward.is_fixed_orient(forward),
-        copy=False,
-        verbose="error",
-    )
-
-
-def _trace(head_positions: ArrayLike) -> tuple[Floats, Floats, Floats]:
-    """The mean device-to-head matrix, each row's pose from it, and its share of the time."""
-    rows = as_floats(head_positions, "head_positions", 2)
-    if rows.shape[1] != 10 or np.any(np.diff(rows[:, 0]) <= 0):
-        raise InputError(
-            "head_positions must have 10 columns and rising times, as mne.chpi.read_head_pos gives."
-        )
-    translations, matrices, times = mne.chpi.head_pos_to_trans_rot_t(rows)
-    # A row holds until the next, and MaxFilter writes one only when the head has moved.
-    durations = np.diff(times)
-    weights = np.append(durations, np.median(durations) if len(durations) else 1.0)
-    weights /= weights.sum()
-    turns = Rotation.from_matrix(matrices)
-    mean_turn, mean = turns.mean(weights), np.eye(4)
-    mean[:3, :3], mean[:3, 3] = mean_turn.as_matrix(), weights @ translations
-    relative = turns * mean_turn.inv()
-    poses = np.hstack([translations - relative.apply(mean[:3, 3]), relative.as_rotvec()])
-    return mean, poses, weights

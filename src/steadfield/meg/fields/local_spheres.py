@@ -1,0 +1,59 @@
+"""A sphere for each MEG sensor (Huang, Mosher and Leahy 1999; Davies 2017, section 1.4)."""
+
+import mne
+import numpy as np
+from mne.bem import ConductorModel
+from mne.transforms import Transform, apply_trans
+
+from ..._types import Floats
+from ...exceptions import InputError
+from ..head.conductors import head_to_mri
+from ..head.sensors import fit_sphere, sensor_names
+from .coils import Coils
+
+_NEARNESS = 4  # a part of the skull counts by its area over its distance to this power
+
+
+def local_spheres_forward(
+    info: mne.Info,
+    trans: Transform | None,
+    src: mne.SourceSpaces,
+    inner_skull: ConductorModel | list[dict],
+) -> mne.Forward:
+    """Return the MEG forward model in which each sensor has a sphere of its own.
+
+    Parameters
+    ----------
+    info, trans, src
+        As in ``mne.make_forward_solution``.
+    inner_skull : BEM solution or list of BEM surfaces
+        The spheres are fitted to its innermost surface, with more weight near each sensor.
+
+    Returns
+    -------
+    mne.Forward
+        For any method of `localize`, and for MNE.
+    """
+    surfaces = inner_skull.get("surfs") if isinstance(inner_skull, dict) else inner_skull
+    if not surfaces or not sensor_names(info, "meg"):
+        raise InputError("Local spheres need MEG sensors and the surface of an inner skull.")
+    surface = min(surfaces, key=lambda each: each["id"])
+    to_head = np.eye(4) if trans is None else np.linalg.inv(head_to_mri(trans))
+    corners = apply_trans(to_head, surface["rr"])[surface["tris"]]
+    sides = corners[:, 1:] - corners[:, :1]
+    points, areas = corners.mean(axis=1), np.linalg.norm(np.cross(*sides.swapaxes(0, 1)), axis=1)
+
+    single = mne.make_sphere_model(fit_sphere(points)[0], None, verbose="error")
+    forward = mne.make_forward_solution(
+        info, trans, src, single, eeg=False, ignore_ref=not info.compensation_grade, verbose="error"
+    )
+    coils = Coils(info, forward.ch_names, info["dev_head_t"]["trans"])
+    centres = [sphere_centre(points, areas, sensor) for sensor in coils.positions]
+    gain = coils.fields_in_own_spheres(forward["source_rr"], np.array(centres))
+    # MNE rebuilds the gain from the second of these whenever it converts or saves a model.
+    forward["sol"]["data"] = forward["_orig_sol"] = gain.reshape(len(gain), -1)
+    return forward
+
+
+def sphere_centre(points: Floats, areas: Floats, sensor: Floats) -> Floats:
+    return fit_sphere(points, areas / np.linalg.norm(points - sensor, axis=1) ** _NEARNESS)[0]

@@ -1,0 +1,1 @@
+"""Conditions within a subject, and subjects within a study."""

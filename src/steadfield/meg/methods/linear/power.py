@@ -1,0 +1,163 @@
+"""Changes of power between two windows: in which band, where, and whether they are real."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from ...._types import Floats
+from ....exceptions import InputError
+from ...problem import Problem
+from ...problem.baseline import time_window
+from ...problem.response import sign_flips
+from ...problem.trials import Trials
+
+Band = tuple[float, float]
+FEWEST_TRIALS = 8  # with fewer, no change can reach the level
+_LEVEL, _FLIPS = 0.05, 1000
+_MOST_PEAKS = 10
+_LONGEST_SEGMENT = 2000  # samples
+_PIECE = 5 * 10**6  # values of the filters' outputs that are held at once
+
+
+@dataclass(frozen=True)
+class Change:
+    """A place at which the power differs between the windows."""
+
+    location: int
+    direction: Floats  # (orientations,)
+    weights: Floats  # (rank,), its unit-gain filter
+    relative: float  # the active window's power over the control's, less one
+    p: float  # allows for all locations
+
+
+def paired_samples(
+    trials: Trials, problem: Problem, control: tuple[float, float], band: Band | None
+) -> tuple[Floats, Floats]:
+    """Return each trial's whitened samples (trials, rank, n) in the window and in the control.
+
+    With a band they are its Slepian coefficients, so nothing is filtered across the windows'
+    edges. Both are cut into segments of one length, or other bands would leak into them unequally.
+    In either case, the mean of their squares is the power.
+    """
+    assert trials.epochs is not None
+    spans = [(problem.times[0], problem.times[-1]), control]
+    windows = [time_window(trials.epochs.times, *span, name="control") for span in spans]
+    if min(w.stop for w in windows) - max(w.start for w in windows) > 1:
+        raise InputError(
+            "The window and its `control` overlap; give `tmin` and `tmax` apart from it."
+        )
+    length = min(*(window.stop - window.start for window in windows), _LONGEST_SEGMENT)
+    basis = None if band is None else _band_basis(band, length, problem.info["sfreq"])
+    whitener = problem.whitener / np.sqrt(problem.measured.nave)
+
+    def coefficients(samples: Floats) -> Floats:
+        if basis is not None:
+            count = round(samples.shape[1] / length + 0.25)
+            starts = np.linspace(0, samples.shape[1] - length, count).astype(int)
+            samples = np.hstack([samples[:, start : start + length] @ basis for start in starts])
+        return whitener @ samples
+
+    active, rest = (
+        np.array([*map(coefficients, trials.windows(problem, *span))]) for span in spans
+    )
+    return active, rest
+
+
+def second_moment(samples: Floats) -> Floats:
+    return np.tensordot(samples, samples, ([0, 2], [0, 2])) / samples[:, 0].size
+
+
+def real_changes(
+    gain: Floats,
+    active: Floats,
+    control: Floats,
+    beamform: Callable[[Floats, Floats], tuple[Floats, Floats]],
+) -> list[Change]:
+    """Return the places whose change no swap of the windows within trials would give.
+
+    A beamformer's map spreads one change over a wide area. So the strongest is taken, its fields
+    are projected out of data and gain, and the test is repeated on what is left.
+    ``beamform(gain, covariance)`` gives unit-gain weights and orientations.
+    """
+    flips = sign_flips(len(active), _FLIPS) * np.sqrt(len(active))
+    moments = [second_moment(active), second_moment(control)]
+    changes: list[Change] = []
+    kept = np.eye(len(gain))
+    while len(changes) < _MOST_PEAKS and len(kept) > len(gain) / 2:
+        common = kept @ (moments[0] + moments[1]) @ kept.T / 2
+        weights, directions = beamform(kept @ gain, common)
+        weights = weights @ kept
+        powers = [_powers(weights, samples) for samples in (active, control)]
+        differences = (powers[0] - powers[1]) / (powers[0] + powers[1]).mean(axis=0).clip(1e-300)
+        # Sums of differences over their norms: a monotone function of the paired t.
+        scaled = differences / np.linalg.norm(differences, axis=0).clip(1e-300)
+        scores, by_chance = np.abs(scaled.sum(axis=0)), np.abs(flips @ scaled).max(axis=1)
+        real = scores > np.quantile(by_chance, 1 - _LEVEL)
+        if not real.any():
+            break
+        noise = np.sum(weights**2, axis=1).clip(1e-300)
+        pseudo_t = np.abs(np.mean(powers[0] - powers[1], axis=0)) / noise
+        best = int(np.where(real, pseudo_t, -1).argmax())
+        relative = powers[0][:, best].mean() / powers[1][:, best].mean() - 1
+        p = (1 + np.sum(by_chance >= scores[best])) / (1 + _FLIPS)
+        changes.append(Change(best, directions[best], weights[best], float(relative), float(p)))
+        # The data's own pattern of the change is exact where the model's field is not.
+        pattern = (moments[0] - moments[1]) @ weights[best]
+        field = gain.reshape(len(gain), len(weights), -1)[:, best] @ directions[best]
+        kept = (
+            linalg.null_space(
+                np.array([pattern / linalg.norm(pattern), field / linalg.norm(field)]) @ kept.T
+            ).T
+            @ kept
+        )
+    return changes
+
+
+def power_over_time(
+    trials: Trials, problem: Problem, weights: Floats, band: Band | None, control: Band
+) -> Floats:
+    """Return the filters' power (k, all times) over its mean in the control window, less one."""
+    assert trials.epochs is not None
+    times, filters = trials.epochs.times, weights @ problem.whitener
+    outputs = np.array([filters @ trial for trial in trials.windows(problem, *times[[0, -1]])])
+    if band is not None:
+        padded = np.pad(outputs, ((0, 0), (0, 0), (len(times) - 1,) * 2), mode="reflect")
+        hertz = np.fft.fftfreq(padded.shape[2], 1 / problem.info["sfreq"])
+        # Soft edges, or the envelope would ring; only positive frequencies, for the envelope.
+        passed = np.exp(-(((2 * hertz - sum(band)) / (band[1] - band[0])) ** 4)) * (hertz > 0)
+        outputs = np.fft.ifft(np.fft.fft(padded) * passed)[..., len(times) - 1 : 2 * len(times) - 1]
+    power = np.mean(np.abs(outputs) ** 2, axis=0)
+    return power / power[:, time_window(times, *control)].mean(axis=1, keepdims=True) - 1
+
+
+def _band_basis(band: Band, length: int, sfreq: float) -> Floats:
+    """The sequences (length, n) that lie mostly in the band, scaled so that squares are power."""
+    if band[1] >= sfreq / 2:
+        raise InputError(f"`band` must lie below {sfreq / 2:g} Hz, half of the sampling rate.")
+    low, high = (2 * edge / sfreq for edge in band)
+    lags = np.arange(length)
+    kernel = linalg.toeplitz(high * np.sinc(high * lags) - low * np.sinc(low * lags))
+    # An offset or a drift is no oscillation, however short the window.
+    slow = np.linalg.qr(np.vander(lags / length, 2)).Q
+    kernel = kernel - slow @ (slow.T @ kernel)
+    shares, sequences = np.linalg.eigh(kernel - kernel @ slow @ slow.T)
+    inside = shares > min(0.8, 0.8 * shares[-1])
+    if shares[-1] < 0.5:
+        raise InputError(
+            f"Windows of {length / sfreq:.3g} s cannot tell {band[0]:g}-{band[1]:g} Hz from other "
+            "frequencies; lengthen the window and its `control`, or widen the `band`."
+        )
+    return sequences[:, inside] * np.sqrt(shares.sum() / length)
+
+
+def _powers(weights: Floats, samples: Floats) -> Floats:
+    """(trials, locations)."""
+    scale = np.linalg.norm(weights, axis=1).clip(1e-300)
+    unit, step = (weights / scale[:, None]).astype(np.float32), max(_PIECE // len(weights), 1)
+    powers = np.zeros((len(samples), len(weights)))
+    for power, trial in zip(powers, samples, strict=True):
+        for start in range(0, trial.shape[1], step):
+            power += np.sum((unit @ trial[:, start : start + step].astype(np.float32)) ** 2, axis=1)
+    return powers * scale**2 / samples.shape[2]

@@ -1,0 +1,89 @@
+"""How many dimensions the data have, and which.
+
+Maxwell filtering, ICA and interpolation empty some directions of the channels. A field's part in
+those was never measured, so it must not count as misfit. The header, the covariance and the data
+can each show the loss, and the lowest rank stands.
+"""
+
+from collections.abc import Callable
+
+import mne
+import numpy as np
+
+from ..._types import Floats
+from .consistency.header import maxwell_steps
+
+_INTERFERENCE = 20  # a few huge values are that, and not the rank
+_ROUNDING = 1e-7, 1e-3  # of the largest value and of the one before: single precision
+_QUANTISED = 1e-2, 0.05  # of the median value and of the one before: 16 bits
+_FAINT = 0.2  # of the weakest kept value, the mean of those that the header calls empty
+
+
+def header_rank(info: mne.Info) -> int | None:
+    """The dimensions that Maxwell filtering left to MEG."""
+    return min((int(step["nfree"]) for step in maxwell_steps(info)), default=None)
+
+
+def covariance_rank(values: Floats, header: int | None) -> int:
+    """The rank that a covariance's descending eigenvalues show."""
+    rank = min(_rank_at_cliff(values, header), int(np.sum(values > 1e-12 * values[0])))
+    # Regularisation refills the directions that were emptied, but leaves them the smallest.
+    if header and header < rank and values[header - 1] > 2 * values[header]:
+        return header
+    return rank
+
+
+def data_span(
+    samples: Floats, has_trials: bool, header: int | None, fields: Callable[[], Floats]
+) -> Floats | None:
+    """Return orthonormal rows that span whitened samples (rank, count), or None if all do.
+
+    Where the header promises more dimensions than the samples show, the strongest of the whitened
+    ``fields`` make up the number.
+    """
+    dimensions, count = samples.shape
+    header = header if header and header < dimensions else None
+    # In an average, a low rank means few samples, heavy filtering or no noise: nothing about space.
+    lowest = min(_INTERFERENCE, dimensions // 2) if has_trials else (header or dimensions) // 2
+    if count <= lowest + 2 and not header:
+        return None
+    values, vectors = principal_axes(samples)
+    rank = _rank_at_cliff(values, header)
+    if not lowest <= rank < min(dimensions, count - 2):
+        rank = dimensions
+    if rank <= (header or dimensions - 1):
+        return vectors[:, :rank].T
+    if not header:
+        return None
+    shown = int(np.sum(values > _ROUNDING[0] * values[0]))
+    if shown > header and values[header:].mean() > _FAINT * values[header - 1]:
+        return vectors[:, :rank].T if rank < dimensions else None  # noise was added since
+    kept, typical = vectors[:, : min(shown, header)], fields()
+    others = principal_axes(typical - kept @ (kept.T @ typical))[1]
+    return np.hstack([kept, others[:, : header - kept.shape[1]]]).T
+
+
+def principal_axes(samples: Floats) -> tuple[Floats, Floats]:
+    """Eigenvalues and eigenvectors of the samples' covariance, by the cheaper route."""
+    rank, count = samples.shape
+    if count >= rank:
+        values, vectors = descending_eigh(samples @ samples.T / count)
+        return np.maximum(values, 0), vectors
+    vectors, singular, _ = np.linalg.svd(samples, full_matrices=False)
+    return singular**2 / count, vectors
+
+
+def descending_eigh(matrix: Floats) -> tuple[Floats, Floats]:
+    values, vectors = np.linalg.eigh(matrix)
+    return values[::-1], vectors[:, ::-1]
+
+
+def _rank_at_cliff(values: Floats, header: int | None) -> int:
+    """Where descending eigenvalues drop in one step to what storage adds, or their count."""
+    half = min(header or len(values), len(values)) // 2
+    rounding = (values[1:] < _ROUNDING[0] * values[0]) & (values[1:] < _ROUNDING[1] * values[:-1])
+    rounding[: min(_INTERFERENCE, len(values) // 2)] = False
+    quantised = values[1:] < np.minimum(_QUANTISED[0] * values[half], _QUANTISED[1] * values[:-1])
+    quantised[:half] = False
+    cliff = rounding | quantised
+    return int(cliff.argmax()) + 1 if cliff.any() else len(values)
