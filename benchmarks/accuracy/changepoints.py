@@ -1,16 +1,15 @@
-"""False alarms, power and agreement with annotators. Run with ``python -m``."""
-
-import json
+"""False alarms, power and intervals on simulated signals. Run with ``python -m``."""
 
 import numpy as np
 import ruptures
+from numpy.random import default_rng
 from scipy.signal import butter, sosfiltfilt
-from skchange.detectors import FPOP, PELT
+from skchange.detectors import FPOP
 
 from steadfield import find_changepoints
-from steadfield.studies.signal_designs import autoregressive_noise, steps
+from steadfield.studies.signal_designs import autoregressive_noise, flicker_noise, rainfall, steps
 
-from ..harness import DATA, table_header, table_line
+from ..harness import table_header, table_line
 
 SEEDS = range(10_000, 10_500)
 LOW_PASS = butter(4, 0.08, output="sos")
@@ -22,10 +21,6 @@ def kernel_cpd(y, penalty):
 
 def fpop(y, penalty):
     return FPOP(penalty=penalty).fit(y).predict(y)
-
-
-def pelt(y, penalty):
-    return PELT(penalty=penalty).fit(y).predict(y)
 
 
 def random_steps(seed, n, changes, channels):
@@ -49,29 +44,16 @@ def matched(found, truth, margin):
     return len(set(found)) - len(free)
 
 
-def annotated_f1(found, annotators):
-    """Van den Burg and Williams's F1: a margin of 5, with the first sample counted as a change."""
-    found, marks = {0, *found}, [{0, *points} for points in annotators]
-    precision = matched(found, set().union(*marks), 5) / len(found)
-    recall = np.mean([matched(found, points, 5) / len(points) for points in marks])
-    return 2 * precision * recall / (precision + recall)
-
-
 def whitened(y):
     """In units of the noise, if that were white: the scaling that the peers need."""
     y = y.reshape(len(y), -1)
-    return (y - y.mean(axis=0)) / (np.median(np.abs(np.diff(y, axis=0)), axis=0) / 0.954)
+    step = np.median(np.abs(np.diff(y, axis=0)), axis=0) / 0.954
+    return (y - y.mean(axis=0)) / np.where(step > 0, step, y.std(axis=0))
 
 
 def low_passed(seed, n):
     noise = sosfiltfilt(LOW_PASS, autoregressive_noise(seed, n + 400, 0))[200:-200]
     return noise / 0.27
-
-
-def pink(seed, n):
-    spectrum = np.fft.rfft(autoregressive_noise(seed, 4 * n, 0))
-    noise = np.fft.irfft(spectrum / np.sqrt(np.arange(len(spectrum)).clip(1)))
-    return noise[:n] / noise.std()
 
 
 NOISES = {
@@ -80,64 +62,128 @@ NOISES = {
     "AR(1), 0.9": lambda seed, n: autoregressive_noise(seed, n, 0.9),
     "low-passed at 0.04 of the rate": low_passed,
     "Student's t, 3 degrees": lambda seed, n: np.random.default_rng(seed).standard_t(3, n) / 3**0.5,
-    "1/f": pink,
+    "1/f": flicker_noise,
     "white, 10 channels": lambda seed, n: autoregressive_noise(seed, (n, 10), 0),
     "AR(1), 0.5, 10 channels": lambda seed, n: autoregressive_noise(seed, (n, 10), 0.5),
 }
 
 
-def simulated():
+def white(seed, n):
+    return autoregressive_noise(seed, n, 0)
+
+
+def half(n):
+    return np.arange(n) >= n // 2
+
+
+def season(n, period):
+    return 3 * np.sin(2 * np.pi * np.arange(n) / period)
+
+
+def with_gaps(seed, y):
+    return np.where(default_rng([seed, 1]).random(len(y)) < 0.2, np.nan, y)
+
+
+UNCHANGING = {
+    "Poisson counts, mean 1": lambda seed, n: default_rng(seed).poisson(1, n),
+    "counts rising evenly from 1 to 20": lambda s, n: default_rng(s).poisson(np.linspace(1, 20, n)),
+    "exponential": lambda seed, n: default_rng(seed).exponential(size=n),
+    "log-normal": lambda seed, n: default_rng(seed).lognormal(size=n),
+    "rainfall": rainfall,
+    "a trend of 1 deviation in all": lambda seed, n: np.linspace(0, 1, n) + white(seed, n),
+    "a trend of 5": lambda seed, n: np.linspace(0, 5, n) + white(seed, n),
+    "a trend of 5 in AR(1), 0.5": lambda s, n: np.linspace(0, 5, n) + NOISES["AR(1), 0.5"](s, n),
+    "a parabola of 9": lambda seed, n: np.linspace(0, 3, n) ** 2 + white(seed, n),
+    "a season": lambda seed, n: season(n, 12) + white(seed, n),
+    "a random walk": lambda seed, n: white(seed, n).cumsum(),
+}
+# A signal, its kind of change, and the places of the changes in tenths of the record.
+CHANGING = {
+    "a step of 1": (lambda s, n: half(n) + white(s, n), "level", [5]),
+    "a step of 2": (lambda s, n: 2 * half(n) + white(s, n), "level", [5]),
+    "the same, a fifth missing": (
+        lambda s, n: with_gaps(s, 2 * half(n) + white(s, n)),
+        "level",
+        [5],
+    ),
+    "the same in AR(1), 0.5": (lambda s, n: 2 * half(n) + NOISES["AR(1), 0.5"](s, n), "level", [5]),
+    "the same in log-normal noise": (lambda s, n: 2 * half(n) + np.exp(white(s, n)), "level", [5]),
+    "the same, season of 12": (
+        lambda s, n: 2 * half(n) + season(n, 12) + white(s, n),
+        "level",
+        [5],
+    ),
+    "the same, season of 7.3": (
+        lambda s, n: 2 * half(n) + season(n, 7.3) + white(s, n),
+        "level",
+        [5],
+    ),
+    "counts from 1 to 20": (lambda s, n: default_rng(s).poisson(1 + 19 * half(n)), "level", [5]),
+    "a stretch of 4 times the deviation": (
+        lambda s, n: steps([1, 1, 4, 1, 1], n)[0] * white(s, n),
+        "noise",
+        [4, 6],
+    ),
+    "a step of 5 on a steep trend": (
+        lambda s, n: np.arange(n) + 5 * half(n) + white(s, n),
+        "level",
+        [5],
+    ),
+    "a peak, slopes of 0.2": (
+        lambda s, n: -abs(np.arange(n) - n // 2) / 5 + white(s, n),
+        "slope",
+        [5],
+    ),
+}
+
+
+def peer_changes(y):
+    return kernel_cpd(whitened(y), 3 * np.log(len(y)))
+
+
+def false_alarms():
     sizes = (20, 50, 100, 1000, 10_000)
-    print("## Change points in pure noise\n")
-    print("The share of runs with no change point; seeds 10000 to 10499. The peer is ruptures'")
-    print("KernelCPD at 3 ln N, on data scaled by their median step (first 100 seeds).\n")
-    print(table_header("noise", *(f"N = {n:,}" for n in sizes), "peer, N = 1,000"))
-    for name, noise in NOISES.items():
+    print(table_header("signal", *(f"N = {n:,}" for n in sizes), "peer, N = 1,000"))
+    for name, noise in (NOISES | UNCHANGING).items():
         ours = [[find_changepoints(noise(s, n)).indices.size == 0 for s in SEEDS] for n in sizes]
         peer = ""
         if "channels" not in name:
-            runs = [kernel_cpd(whitened(noise(s, 1000)), 3 * np.log(1000)) for s in SEEDS[:100]]
-            peer = f"{np.mean([found.size == 0 for found in runs]):.2f}"
+            peer = f"{np.mean([peer_changes(noise(s, 1000)).size == 0 for s in SEEDS[:100]]):.2f}"
         print(table_line(name, *(f"{np.mean(runs):.3f}" for runs in ours), peer))
 
-    print("\n## Change points found\n")
-    print("F1 within 10 samples, for four alternating steps in 1,000 samples, by the step's size")
-    print("in noise deviations; seeds 10000 to 10099. Cells are ours / the same peer's.\n")
+
+def power():
     print(table_header("noise", 1, 2, 4))
     for name, noise in list(NOISES.items())[:6]:
         cells = []
         for size in (1, 2, 4):
             signal, truth = steps([0, size, 0, size, 0], 1000)
             data = [signal + noise(seed, 1000) for seed in SEEDS[:100]]
-            ours = [find_changepoints(y).indices for y in data]
-            peer = [kernel_cpd(whitened(y), 3 * np.log(1000)) for y in data]
+            ours, peer = [find_changepoints(y).indices for y in data], map(peer_changes, data)
             f1 = [[2 * matched(x, truth, 10) / (len(x) + 4) for x in runs] for runs in (ours, peer)]
             cells.append(" / ".join(f"{np.mean(scores):.2f}" for scores in f1))
         print(table_line(name, *cells))
 
 
-def annotated():
-    print("\n## Change points in annotated series\n")
-    print("F1 (and the number of changes) against the five annotators of the Turing Change Point")
-    print("Dataset, with a margin of 5. Peers get standardised data, and 3 ln N or the best of 60")
-    print("penalties for each series, chosen knowing the annotations. skchange is PELT.\n")
-    columns = [f"{peer}, {how}" for peer in ("ruptures", "skchange") for how in ("3 ln N", "best")]
-    print(table_header("series", "ours", *columns))
-    folder = DATA / "changepoints"
-    for name, marks in json.loads((folder / "annotations.json").read_text()).items():
-        series = json.loads((folder / f"{name}.json").read_text())["series"]
-        y = np.array([channel["raw"] for channel in series], dtype=float).T
-
-        def score(found, marks=marks):
-            return annotated_f1(found.tolist(), marks.values())
-
-        results, z = [find_changepoints(y).indices], (y - y.mean(axis=0)) / y.std(axis=0)
-        for peer in (kernel_cpd, pelt):
-            results.append(peer(z, 3 * np.log(len(y))))
-            results.append(max((peer(z, p) for p in np.geomspace(0.3, 300, 60)), key=score))
-        print(table_line(name, *(f"{score(found):.3f} ({len(found)})" for found in results)))
+def kinds_and_intervals():
+    sizes = (120, 300, 1000)
+    print(table_header("signal", *(f"N = {n:,}" for n in sizes), "kind", "covered", "width"))
+    for name, (signal, kind, tenths) in CHANGING.items():
+        cells = []
+        for n in sizes:
+            truth = np.multiply(tenths, n // 10)
+            runs = [find_changepoints(signal(seed, n)) for seed in SEEDS]
+            hits = np.array([matched(run.indices, truth, 10) for run in runs])
+            false = hits < [len(run.indices) for run in runs]
+            cells.append(f"{hits.mean() / len(truth):.2f} / {false.mean():.2f}")
+        runs = [run for run in runs if len(run.indices) == len(truth)]
+        first, last = np.array([run.intervals for run in runs]).transpose(2, 0, 1)
+        right = np.mean(np.array([run.kinds for run in runs]) == kind)
+        covered, width = np.mean((first <= truth) & (truth <= last)), np.median(last - first + 1)
+        print(table_line(name, *cells, f"{right:.2f}", f"{covered:.2f}", f"{width:.0f}"))
 
 
 if __name__ == "__main__":
-    simulated()
-    annotated()
+    for table in (false_alarms, power, kinds_and_intervals):
+        table()
+        print()

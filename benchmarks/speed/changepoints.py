@@ -2,12 +2,12 @@
 
 Random changes of 1 to 2 noise deviations (shared out among ten channels), in white noise. The peers
 are given the noise level and our penalty, while `find_changepoints` estimates the noise and its
-autocorrelation too. Each peer must reach our F1 to within 0.03, and we theirs. FPOP takes one
-channel only. The fused lasso is checked against cvxpy to 1e-3 of the noise.
+autocorrelation too, and under `auto` also the model. Each peer must reach our F1 to within 0.03,
+and we theirs. FPOP takes one channel only.
+The fused lasso is checked against cvxpy to 1e-3 of the noise.
 """
 
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +16,7 @@ import numpy as np
 
 from steadfield.changepoints import find_changepoints, fused_lasso, fused_lasso_path
 
-from ..accuracy.changepoints import fpop, kernel_cpd, matched, random_steps
+from ..accuracy.changepoints import NOISES, UNCHANGING, fpop, kernel_cpd, matched, random_steps
 from ..harness import measure, measure_command
 
 
@@ -26,16 +26,23 @@ def _f1(found, truth):
 
 def _detection(n, changes, channels):
     y, truth = random_steps(n + channels, n, changes, channels)
-    size, ours = f"{n:,} x {channels}, {changes} changes", partial(find_changepoints, y)
+    size = f"{n:,} x {channels}, {changes} changes"
     penalty = channels + 2 * np.sqrt(channels * np.log(n)) + 2 * np.log(n)
-    peers = {"ruptures KernelCPD": kernel_cpd} | ({"skchange FPOP": fpop} if channels == 1 else {})
-    for name, peer in peers.items():
-        start = time.perf_counter()
-        found = peer(y, penalty)
-        seconds = time.perf_counter() - start
-        assert abs(_f1(found, truth) - _f1(ours().indices, truth)) <= 0.03, (name, size)
-        timed = seconds if peer is kernel_cpd and seconds > 1 else partial(peer, y, penalty)
-        yield from measure("find_changepoints", size, {"function": ours}, {name: timed})
+    name, peer = ("skchange FPOP", fpop) if channels == 1 else ("ruptures KernelCPD", kernel_cpd)
+    theirs = partial(peer, y, penalty)
+    for model in ("level", "auto"):
+        ours = partial(find_changepoints, y, model=model)
+        assert abs(_f1(theirs(), truth) - _f1(ours().indices, truth)) <= 0.03, (name, size)
+        yield from measure(f"find_changepoints, {model}", size, {"function": ours}, {name: theirs})
+
+
+def _harder(n):
+    """Signals on which every model has to be tried at every penalty."""
+    levels = 3 * random_steps(0, n, n // 1000, 1)[0][:, 0]
+    yield "steps in AR(1), 0.9", levels + NOISES["AR(1), 0.9"](1, n)
+    yield "steps and a season", levels + UNCHANGING["a season"](1, n)
+    yield "rising counts", UNCHANGING["counts rising evenly from 1 to 20"](1, n)
+    yield "random walk", UNCHANGING["a random walk"](1, n)
 
 
 def _with_cvxpy(y, penalty):
@@ -51,6 +58,9 @@ def rows():
             yield from _detection(n, n // 1000, channels)
 
     for n in (10**5, 10**6):
+        for shape, y in _harder(n):
+            call = {"function": partial(find_changepoints, y)}
+            yield from measure("find_changepoints", f"{n:,}, {shape}", call)
         for shape, y in {"ramp": np.arange(n) * 1.0, "alternating": np.arange(n) % 2.0}.items():
             for function in (find_changepoints, fused_lasso_path):
                 call = {"function": partial(function, y)}

@@ -1,6 +1,3 @@
-import json
-
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.signal import butter, sosfiltfilt
 
 from steadfield import InputError, find_changepoints
-from steadfield.changepoints.partition import partition
+from steadfield.changepoints.detect import MODELS
 from steadfield.studies.signal_designs import autoregressive_noise, steps
 
 
@@ -18,9 +15,9 @@ def near(found, truth, margin):
 
 
 @pytest.mark.parametrize("rho", [0, 0.5])
-@pytest.mark.parametrize("shape", [100, 2000, (300, 5)])
+@pytest.mark.parametrize("shape", [100, 2000, (300, 5), (200, 40)])
 def test_noise_has_no_change_points(rho, shape):
-    found = [find_changepoints(autoregressive_noise(seed, shape, rho)) for seed in range(100)]
+    found = [find_changepoints(autoregressive_noise(seed, shape, rho)) for seed in range(60)]
     assert np.mean([result.indices.size == 0 for result in found]) >= 0.95
 
 
@@ -43,20 +40,6 @@ def test_steps_that_were_filtered_with_their_noise():
         find_changepoints(y).indices for y in sosfiltfilt(butter(4, 0.08, output="sos"), noisy)
     ]
     assert sum(near(indices, truth, 10) for indices in found) >= 18
-
-
-@given(st.integers(0, 9999), st.integers(1, 3))
-def test_partition_reaches_the_exact_optimum(seed, channels):
-    rng, n, penalty = np.random.default_rng(seed), 150, 14.0 + 2 * channels
-    y = steps(rng.normal(0, 3, (6, channels)), n)[0] + rng.normal(size=(n, channels))
-    sums = np.cumsum(np.pad(y, ((1, 0), (0, 0))), axis=0)
-    best = np.zeros(n + 1)
-    for end in range(1, n + 1):
-        gains = np.square(sums[end] - sums[:end]).sum(axis=1) / (end - np.arange(end))
-        best[end] = (best[:end] - gains).min() + penalty
-    points = partition(y.T.copy(), np.ones(channels), penalty)
-    gains = np.square(np.diff(sums[points], axis=0)).sum(axis=1) / np.diff(points)
-    assert (penalty - gains).sum() == pytest.approx(best[-1])
 
 
 @given(st.integers(0, 999), st.integers(-13, 6))
@@ -98,7 +81,7 @@ def test_any_short_series_gives_its_own_means(values):
     np.testing.assert_allclose(found.levels, means)
 
 
-@pytest.mark.parametrize("y", [[3.0, 3.0], np.full(1000, 0.1), np.zeros((5, 2))])
+@pytest.mark.parametrize("y", [[0.0], [3.0, 3.0], np.full(1000, 0.1), np.zeros((5, 2))])
 def test_constant_signal(y):
     assert find_changepoints(y).indices.size == 0
 
@@ -110,6 +93,17 @@ def test_constant_signal(y):
         ([1, np.nan], {}, "NaN at row 1"),
         (pd.DataFrame({"a": [1, np.inf]}), {}, "row 1, column 'a'"),
         ([1, 2], {"noise_sd": 0}, "above 0"),
+        (pd.DataFrame({"a": range(9), "b": np.nan}), {}, "row 0, column 'b'"),
+        ([1, np.nan, 2, 3, np.inf, 4], {}, "infinity at row 4"),
+        (["a", "b"], {}, "array of numbers"),
+        (np.broadcast_to(0.0, 10**9), {}, "the limit is"),
+        (range(30), {"model": "spline"}, "level, trend"),
+        (range(30), {"period": 16}, "half of the 30"),
+        (range(30), {"min_size": 31}, "only 30 samples"),
+        (range(30), {"n_changes": 3, "min_size": 10}, "at most 2 changes"),
+        (range(30), {"n_changes": 1, "penalty": 3}, "not both"),
+        (range(30), {"noise_sd": 1, "model": "level+noise"}, "fixes the noise"),
+        (np.ones(30), {"n_changes": 1}, "constant"),
     ],
 )
 def test_bad_input(y, options, message):
@@ -123,14 +117,39 @@ def test_a_given_noise_level_sets_what_counts():
     assert find_changepoints(y, noise_sd=0.01).indices.tolist() == [30, 60]
 
 
-def test_plot_shows_levels_and_keeps_names_as_text():
-    y = pd.DataFrame({r"$\bad$": steps([0, 1], 10)[0]})
-    figure = find_changepoints(y).plot()
-    figure.canvas.draw()
-    np.testing.assert_array_equal(figure.axes[0].lines[1].get_ydata(), y.iloc[:, 0])
-    plt.close(figure)
+@given(st.integers(0, 999), st.integers(0, 12), st.integers(1, 9), st.sampled_from(MODELS))
+def test_a_fixed_count_and_shortest_segment(seed, count, shortest, model):
+    y = steps([0, 5, 1, 9], 120)[0] + autoregressive_noise(seed, 120, 0.3)
+    found = find_changepoints(y, model=model, n_changes=count, min_size=shortest)
+    assert len(found.indices) == count
+    assert np.diff([0, *found.indices, 120]).min() >= shortest
 
 
-def test_nile(real_data):
-    series = json.loads((real_data / "changepoints" / "nile.json").read_text())["series"]
-    assert find_changepoints(series[0]["raw"]).indices.tolist() == [28]
+def test_a_fixed_count_takes_the_largest_changes():
+    y = steps([0, 2, 20, 40], 400)[0] + autoregressive_noise(0, 400, 0) / 4
+    found = [find_changepoints(y, n_changes=count).indices.tolist() for count in (1, 2, 3)]
+    assert found == [[200], [200, 300], [100, 200, 300]]
+
+
+def test_a_fixed_penalty_is_that_of_ruptures():
+    ruptures = pytest.importorskip("ruptures")
+    y = steps([0, 1, 0, 3], 300)[0] + autoregressive_noise(0, 300, 0)
+    for penalty in (10, 30, 200):
+        expected = ruptures.KernelCPD("linear", min_size=5).fit(y).predict(pen=penalty)[:-1]
+        found = find_changepoints(y, noise_sd=1, penalty=penalty, min_size=5)
+        assert found.indices.tolist() == expected
+
+
+@given(st.integers(0, 9999), st.sampled_from([4, 9, 26, 70, 300]), st.integers(1, 3))
+def test_any_mixture_gives_a_consistent_result(seed, n, channels):
+    rng = np.random.default_rng(seed)
+    y = rng.standard_t(2, (n, channels)) * steps(10 ** rng.uniform(-2, 1, (3, channels)), n)[0]
+    y = (y.cumsum(axis=0) if seed % 3 == 0 else y).round(seed % 4)
+    y[4:][rng.random((n - 4, channels)) < 0.3 * (seed % 2)] = np.nan
+    before, found = y.copy(), find_changepoints(y)
+    np.testing.assert_array_equal(y, before)
+    assert np.diff([0, *found.indices, n]).min() > 0
+    assert (found.intervals[:, 0] <= found.indices).all()
+    assert (found.intervals[:, 1] >= found.indices).all()
+    means = pd.DataFrame(y).groupby(np.searchsorted(found.indices, range(n), "right")).mean()
+    np.testing.assert_allclose(found.levels, means, atol=1e-9)

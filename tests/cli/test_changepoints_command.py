@@ -102,3 +102,34 @@ def test_a_console_that_lacks_a_letter(run_cli, frame, tmp_path, monkeypatch, co
         patch.setattr(sys, "stdout", console)
         assert run_cli(*command, tmp_path / "t.csv").status == 0
     assert rb"\u03b2_level" in console.buffer.getvalue()
+
+
+@pytest.mark.parametrize("step", ["D", "28D", "MS", "ME", "QS", "YS"])
+def test_absent_rows_and_empty_cells_are_gaps(run_cli, tmp_path, step):
+    t, dates = np.arange(200), pd.date_range("1900-01-01", periods=200, freq=step).astype(str)
+    sales = t + 9 * (t % 4 == 0) + 30 * (t >= 150) + np.random.default_rng(0).normal(size=200)
+    sales[7] = np.nan
+    pd.DataFrame({"date": dates, "sales": sales}).drop(range(40, 61)).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    done = run_cli("changepoints", tmp_path / "t.csv", "--out", tmp_path / "out")
+    assert "(counted from 0): 129\nModel: straight lines and a season of 4 " in done.out
+    assert "skips 21 steps" in done.err
+    assert "from line 9" in done.err
+    change = pd.read_csv(tmp_path / "out" / "changes.csv").iloc[0]
+    assert change[["kind", "at_date", "latest_date"]].tolist() == ["level", dates[150], dates[150]]
+    slopes = pd.read_csv(tmp_path / "out" / "segments.csv")["slope_sales"]
+    np.testing.assert_allclose(slopes, 1, atol=0.03)
+
+
+def test_options_fix_the_search(run_cli, frame, tmp_path):
+    frame.to_csv(tmp_path / "t.csv", index=False)
+
+    def run(*options):
+        return run_cli("changepoints", tmp_path / "t.csv", *options)
+
+    assert "Model: straight lines" in run("--model", "Trend").out
+    assert "season of 5 " in run("--period", 5).out
+    assert "from 0): none" in run("--penalty", 1e4).out
+    assert "from 0): 25, 50, 75\n" in run("--n-changes", 3, "--min-size", 25).out
+    assert "--n-changes or --penalty" in run("--n-changes", 1, "--penalty", 9).err

@@ -1,7 +1,14 @@
-"""Change points of piecewise-constant signals."""
+"""Change points in the level, slope and noise of signals."""
 
 from .detect import find_changepoints
 from .fused import FusedPath, fused_lasso, fused_lasso_path
-from .result import Changepoints
+from .result import Changepoints, SignalModel
 
-__all__ = ["Changepoints", "FusedPath", "find_changepoints", "fused_lasso", "fused_lasso_path"]
+__all__ = [
+    "Changepoints",
+    "FusedPath",
+    "SignalModel",
+    "find_changepoints",
+    "fused_lasso",
+    "fused_lasso_path",
+]

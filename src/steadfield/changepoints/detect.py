@@ -1,170 +1,252 @@
-"""Change points without a penalty to choose."""
+"""Change points without a model or a penalty to choose."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_floats
-from .._types import Floats, Ints
+from .._checks import as_choice, as_count, as_floats, as_number
+from .._types import Bools, Floats, Ints
 from ..exceptions import InputError
-from .noise import Threshold, autoregression, remove_outliers, smoothness, step_scales
-from .partition import partition
-from .result import Changepoints
-from .segments import as_signal, segment_means
+from .changes import LEVEL, NOISE, Changes
+from .channels import FEWEST_SAMPLES, Channels, as_gapped, exact_jumps, only_counts, scale_channels
+from .choice import Cut
+from .counting import with_count
+from .partition import Cost, Series
+from .result import Changepoints, SignalModel
+from .season import find_season, seasonal_pattern
+from .segmentation import Segmentation, segment
+from .segments import observed_means, segment_means
+from .threshold import Threshold
 
-_SMOOTH = 2.3  # AR(1) noise stays below 2
-_ROUGH = 1.5
-_FEWEST_BLOCKS = 50
-_SETTLED = 0.07  # a noise estimate this close to the one in use changes nothing
+MODELS = ("auto", "level", "trend", "level+noise", "trend+noise")
 
 
-def find_changepoints(y: ArrayLike, *, noise_sd: ArrayLike | None = None) -> Changepoints:
-    """Find where the level of a signal changes.
+def find_changepoints(
+    y: ArrayLike,
+    *,
+    model: str = "auto",
+    period: float | None = None,
+    n_changes: int | None = None,
+    penalty: float | None = None,
+    min_size: int = 1,
+    noise_sd: ArrayLike | None = None,
+) -> Changepoints:
+    """Find where the level, the slope or the noise of a signal changes.
 
-    Minimises the residual sum of squares, in units of each channel's long-run noise variance,
-    plus ``1 + 2 sqrt(ln N) + 2 ln N`` for each change (more for several channels). The noise may
-    be autocorrelated, and correlated between channels. A lone outlier is not a change.
+    Minimises the weighted squared residuals from a level or a line in each segment, in units of
+    the long-run noise variance, plus a penalty for each change. The model is chosen from the data.
+    The noise may be autocorrelated, skewed, of uneven size and correlated between channels. A
+    record that wanders has no noise level, and its changes are judged against its whole variance.
 
     Parameters
     ----------
     y : array of shape (samples,) or (samples, channels)
-        Channels share their change points; each may have its own unit and offset.
+        Evenly spaced samples; NaN marks a gap. Channels share their change points, and each may
+        have its own unit and offset.
+    model : {"auto", "level", "trend", "level+noise", "trend+noise"}
+        Fix what a segment is: a level or a straight line, in noise of one size or, with
+        ``"+noise"``, of a size that may change too. Only ``"auto"`` looks for a season.
+    period : float, optional
+        The length of a season, in samples; 0 for none.
+    n_changes : int, optional
+        Return exactly this many changes of level or slope.
+    penalty : float, optional
+        What a change must gain, in units of ``noise_sd`` squared. For levels in one channel the
+        default is ``1 + 2 sqrt(ln N) + 2 ln N``.
+    min_size : int
+        The fewest samples in a segment.
     noise_sd : float or array of shape (channels,), optional
         Take the noise to be white with this deviation, in the units of ``y``, and estimate nothing.
-        Use it too to say how much movement still counts as none.
+        Use it too to say how much movement still counts as none. ``"auto"`` then means levels.
 
     Returns
     -------
     Changepoints
-        ``indices`` holds the first sample of each new segment and ``levels`` the segment means.
+        ``indices`` holds the first sample of each new segment, ``kinds`` what changed there,
+        ``intervals`` where else it could be, and ``model`` what was chosen.
+
+    Examples
+    --------
+    >>> y = np.repeat([0, 5], 50) + np.random.default_rng(0).normal(size=100)
+    >>> found = find_changepoints(y)
+    >>> found.indices.tolist(), found.kinds
+    ([50], ['level'])
+
+    References
+    ----------
+    Killick, Fearnhead and Eckley (2012), JASA 107, 1590: the dynamic programme.
+    Siegmund (1988), International Statistical Review 56, 31: the intervals.
     """
-    values, flat = as_signal(y)
-    signal = np.subtract(values.T, values[:1].T, order="C")
-    spans = np.maximum(signal.max(axis=1), -signal.min(axis=1))
-    resolution = 8 * np.finfo(float).eps * (np.abs(values[0]) + spans)
-    varying = spans > resolution
-    given = None if noise_sd is None else _as_deviations(noise_sd, len(signal))[varying]
-    if not varying.all():
-        signal, spans, resolution = signal[varying], spans[varying], resolution[varying]
-    signal /= spans[:, None]
+    values, observed = as_gapped(y)
+    n = len(values)
+    table = values.reshape(n, -1)
+    request = _Request.checked(table.shape, model, period, n_changes, penalty, min_size, noise_sd)
+    channels = scale_channels(table, None if observed is None else observed.reshape(n, -1))
+    searched, jumps, deviations = _sort_channels(channels, request)
 
-    deviations = np.zeros(values.shape[1])
-    if not len(signal):
-        indices = np.empty(0, np.intp)
-    elif given is None:
-        indices, scales = _detect(signal, resolution / spans)
-        deviations[varying] = scales * spans
-    else:
-        penalty = Threshold(len(signal), np.sqrt(len(signal)), 1.0)(len(values))
-        indices, deviations[varying] = partition(signal, given / spans, penalty)[1:-1], given
-    levels = segment_means(values, indices)[0]
+    changes, season = Changes.of_kind(np.empty((0, 3), np.intp), LEVEL), None
+    chosen = SignalModel()
+    if searched:
+        signal, seen = channels.signal, channels.observed
+        if len(searched) < len(signal):
+            signal, seen = signal[searched], None if seen is None else seen[searched]
+        spans = channels.spans[searched]
+        length, pattern = _season(signal, seen, request)
+        if pattern is not None:
+            signal, season = signal - pattern, np.zeros(table.shape)
+            season[:, searched] = pattern.T * spans
+        given = None if request.noise_sd is None else request.noise_sd[searched] / spans
+        found = _search(signal, seen, given, request)
+        cut = found.cut
+        deviations[searched] = np.sqrt(cut.cost.variance) * spans
+        changes = Changes.of(cut)
+        if request.n_changes is None:
+            changes = changes.joined(Changes.of_kind(found.noise_changes, NOISE), min_size, n)
+        shape = "trend" if cut.cost.sloped else "level"
+        chosen = SignalModel(
+            shape, length, found.spread, found.heavy_tails, cut.memory, cut.yardstick
+        )
+    elif request.n_changes:
+        raise InputError(f"y is constant or too short, so n_changes={n_changes} cannot be placed.")
+    if len(jumps):
+        exact = Changes.of_kind(np.repeat(jumps[:, None], 3, axis=1), LEVEL)
+        changes = exact.joined(changes, min_size, n)
+    if channels.observed is not None:
+        changes = changes.after_gaps(np.logical_or.reduce(channels.observed), min_size)
+
+    indices = changes.places[:, 0].copy()
+    levels = (
+        segment_means(table, indices)[0] if observed is None else observed_means(table, indices)
+    )
     names = [str(name) for name in getattr(y, "columns", [])] or None
-    if flat:
-        return Changepoints(indices, levels[:, 0], deviations[0], values[:, 0], names)
-    return Changepoints(indices, levels, deviations, values, names)
+    labels = getattr(y, "index", None)
+    return Changepoints(
+        indices,
+        levels[:, 0] if values.ndim == 1 else levels,
+        deviations[0] if values.ndim == 1 else deviations,
+        values,
+        names,
+        kinds=changes.kinds,
+        intervals=changes.places[:, 1:],
+        model=chosen,
+        season=None if season is None else season.reshape(values.shape),
+        times=labels if hasattr(labels, "dtype") else None,
+    )
 
 
-def _as_deviations(noise_sd: ArrayLike, channels: int) -> Floats:
-    given = as_floats(noise_sd, "noise_sd", (0, 1))
-    if given.size not in (1, channels) or given.min() <= 0:
-        raise InputError(f"noise_sd must be one number above 0, or one for each of {channels}.")
-    return np.broadcast_to(given, channels)
+@dataclass(frozen=True)
+class _Request:
+    """The checked options of `find_changepoints`."""
+
+    model: str
+    period: float | None
+    n_changes: int | None
+    penalty: float | None
+    min_size: int
+    noise_sd: Floats | None
+
+    @classmethod
+    def checked(
+        cls,
+        shape: tuple[int, ...],
+        model: str,
+        period: float | None,
+        n_changes: int | None,
+        penalty: float | None,
+        min_size: int,
+        noise_sd: ArrayLike | None,
+    ) -> "_Request":
+        n, channels = shape
+        model, min_size = as_choice(model, "model", MODELS), as_count(min_size, "min_size")
+        if min_size > n:
+            raise InputError(f"`min_size` is {min_size}, but there are only {n} samples; lower it.")
+        if period is not None:
+            period = as_number(period, "`period`")
+            if period and not 2 <= period <= n / 2:
+                raise InputError(
+                    f"`period` is {period:g}; give it in samples, from 2 to half of the {n}, "
+                    "or 0 for no season."
+                )
+        if n_changes is not None:
+            n_changes = as_count(n_changes, "`n_changes`", 0)
+            if penalty is not None:
+                raise InputError("Pass `n_changes` or `penalty`, not both.")
+        if penalty is not None:
+            penalty = as_number(penalty, "`penalty`", above_low=True)
+        given = None
+        if noise_sd is not None:
+            given = as_floats(noise_sd, "noise_sd", (0, 1))
+            if given.size not in (1, channels) or given.min() <= 0:
+                raise InputError(
+                    f"noise_sd must be one number above 0, or one for each of {channels}."
+                )
+            if model.endswith("noise"):
+                raise InputError(f"`noise_sd` fixes the noise, so `model` cannot be {model}.")
+            given, model = np.broadcast_to(given, channels), model.replace("auto", "level")
+        return cls(model, period, n_changes, penalty, min_size, given)
+
+    @property
+    def shapes(self) -> tuple[bool, ...]:
+        """Whether segments are sloped, for each shape that is allowed."""
+        return (False, True) if self.model == "auto" else (self.model.startswith("trend"),)
+
+    @property
+    def takes_every_jump(self) -> bool:
+        unset = self.n_changes is None and self.penalty is None and not self.period
+        return unset and self.min_size == 1
 
 
-def _detect(signal: Floats, resolution: Floats) -> tuple[Ints, Floats]:
-    """Take the jumps of noise-free channels as they are, and search the noisy ones."""
-    indices, scales = np.empty(0, np.intp), np.zeros(len(signal))
+def _sort_channels(channels: Channels, request: _Request) -> tuple[list[int], Ints, Floats]:
+    """The channels to search, the jumps of noise-free ones, and the noise of those not searched."""
+    count, n = channels.signal.shape
+    jumps, deviations = np.empty(0, np.intp), np.zeros(count)
+    varying = [channel for channel in range(count) if channels.resolution[channel] < 1]
+    if request.noise_sd is not None:
+        return varying, jumps, deviations
     noisy: list[int] = []
     counters: list[int] = []
-    for channel, row in enumerate(signal):
-        if (jumps := _exact_jumps(row, resolution[channel])) is not None:
-            indices = np.union1d(indices, jumps)
+    for channel in varying:
+        row = channels.seen(channel)
+        exact = exact_jumps(row, channels.resolution[channel]) if request.takes_every_jump else None
+        if exact is not None:
+            seen = channels.observed
+            jumps = np.union1d(
+                jumps, exact if seen is None else np.flatnonzero(seen[channel])[exact]
+            )
         else:
-            (counters if _only_counts(row) else noisy).append(channel)
-    if not noisy and not len(indices):
+            (counters if count > 1 and only_counts(row) else noisy).append(channel)
+    if not noisy and not len(jumps):
         noisy = counters
-    scales[counters] = np.inf
-    if noisy and signal.shape[1] > 3:
-        found, scales[noisy] = _search(signal if len(noisy) == len(signal) else signal[noisy])
-        indices = np.union1d(indices, found)
-    return indices, scales
+    deviations[counters] = np.inf
+    return noisy if n >= FEWEST_SAMPLES else [], jumps, deviations
 
 
-def _exact_jumps(row: Floats, resolution: float) -> Ints | None:
-    """The jumps of a channel that holds each value for two samples or more; else None."""
-    if abs(row[1] - row[0]) > resolution:
-        return None
-    jumps = np.flatnonzero(np.abs(np.diff(row)) > resolution) + 1
-    return jumps if np.diff(jumps, append=len(row)).min(initial=2) >= 2 else None
+def _season(
+    signal: Floats, observed: Bools | None, request: _Request
+) -> tuple[float | None, Floats | None]:
+    if request.period:
+        return request.period, seasonal_pattern(signal, observed, request.period)[0]
+    if request.period is None and request.model == "auto":
+        return find_season(signal, observed)
+    return None, None
 
 
-def _only_counts(row: Floats) -> bool:
-    """Whether a channel keeps moving one way, like a clock or a running total: it has no level."""
-    start = np.diff(row[:64])
-    if len(row) < 12 or start.min() < 0 < start.max():
-        return False
-    steps = np.diff(row)
-    return not steps.min() < 0 < steps.max() and 2 * int(np.count_nonzero(steps)) > len(steps)
-
-
-def _search(signal: Floats) -> tuple[Ints, Floats]:
-    """Filtering smears a step as it smooths the noise, so average smooth data in blocks first."""
-    blocks, width, limit = signal, 1, _SMOOTH
-    while blocks.shape[1] >= 2 * _FEWEST_BLOCKS and np.median(smoothness(blocks)) > limit:
-        blocks, width, limit = _halve(blocks), 2 * width, _ROUGH
-    points, scales = _fit(blocks)
-    if width == 1:
-        return points[1:-1], scales
-    # A segment of one block is the middle of a step.
-    indices = np.delete(points, np.flatnonzero(np.diff(points) == 1).clip(1, len(points) - 2))[1:-1]
-    return _sharpen(signal / scales[:, None], indices * width, width), scales * np.sqrt(width)
-
-
-def _halve(signal: Floats) -> Floats:
-    return (signal[:, :-1:2] + signal[:, 1::2]) / 2
-
-
-def _sharpen(signal: Floats, indices: Ints, width: int) -> Ints:
-    """Move each change, by under a block, to where the signal passes from one level to the next."""
-    levels = segment_means(signal.T, indices)[0]
-    windows = indices[:, None] + np.arange(-width, width - 1)
-    offsets = signal.T[windows] - (levels[1:] + levels[:-1])[:, None] / 2
-    lean = np.einsum("kwc,kc->kw", offsets, np.diff(levels, axis=0))
-    return indices - width + 1 + np.cumsum(lean, axis=1).argmin(axis=1)
-
-
-def _fit(signal: Floats) -> tuple[Ints, Floats]:
-    """The segmentation (0, changes, N) and the long-run noise deviations, estimated together.
-
-    Changes look like autocorrelation, and autocorrelation like changes. So segment at rising
-    penalties, and take the noise from the segmentation that describes the data most briefly.
-    """
-    channels, n = signal.shape
-    scales, least = step_scales(signal)
-    threshold = Threshold.of(signal, scales)
-    remove_outliers(signal, scales)
-    if channels > 1:
-        # One wandering channel would otherwise decide every trial segmentation.
-        for channel in np.flatnonzero(smoothness(signal) > _ROUGH):
-            scales[channel] = _fit(signal[channel : channel + 1].copy())[1][0]
-
-    null = autoregression(signal, np.array([0, n]), least)
-    best, noise, long_memory = 0.0, null.deviation, null.long_memory
-    while len(points := partition(signal, scales, threshold(n))) > 2:
-        fit = autoregression(signal, points, least)
-        helps = fit.score < null.score  # a channel need not take part in the changes
-        deviation = np.where(helps, fit.deviation, null.deviation)
-        changes = len(points) - 2
-        score = (fit.score - null.score)[helps].sum() + changes * threshold(n / changes)
-        if score < best:
-            best, noise = score, deviation
-            long_memory = np.where(helps, fit.long_memory, null.long_memory)
-            if np.abs(np.log(noise / scales)).max() < _SETTLED and not long_memory.any():
-                return points, scales
-        elif (scales > 2 * noise).all():
-            break
-        scales = scales * max(1.7, (fit.deviation / scales).min())
-    if long_memory.any() and n >= 4 * _FEWEST_BLOCKS:
-        # A short autoregression cannot see the slowest noise, as of a 1/f spectrum; a coarser can.
-        coarse = 2 * _fit(_halve(_halve(signal[long_memory])))[1]
-        noise[long_memory] = np.maximum(noise[long_memory], coarse)
-    return partition(signal, noise, threshold(n)), noise
+def _search(
+    signal: Floats, observed: Bools | None, noise_sd: Floats | None, request: _Request
+) -> Segmentation:
+    if noise_sd is None:
+        weigh = request.model not in ("level", "trend")
+        found = segment(signal, observed, request.shapes, weigh, request.min_size)
+        cut, penalty = found.cut, request.penalty
+    else:
+        weights = None if observed is None else observed.astype(float)
+        series, cost = Series(signal, weights), Cost(request.shapes[0], noise_sd**2)
+        cut = Cut(series, cost, Threshold.independent(len(signal)), series.whole, "given noise")
+        found, penalty = Segmentation(cut), request.penalty or cut.threshold(series.n, cost.sloped)
+    cut.series.shortest = request.min_size
+    if request.n_changes is not None:
+        cut = cut._replace(points=with_count(cut.series, cut.cost, request.n_changes))
+    elif penalty is not None:
+        cut = cut._replace(points=cut.series.partition(cut.cost, penalty))
+    return found._replace(cut=cut)

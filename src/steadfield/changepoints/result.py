@@ -1,24 +1,65 @@
 """What `find_changepoints` returns."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_floats
 from .._types import Floats, Ints
-from ..exceptions import InputError
+from .segments import observed_means
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
-_MOST_PANELS = 8
+
+@dataclass(frozen=True)
+class SignalModel:
+    """The model that the changes were found under. ``str`` gives it in words.
+
+    Attributes
+    ----------
+    shape : {"level", "trend"}
+        What a segment is.
+    period : float or None
+        The length of the season, in samples.
+    spread : {"constant", "follows the level", "changes"}
+        The size of the noise.
+    heavy_tails : bool
+        Whether the noise is skewed or has many outliers, and was clipped for the search.
+    correlation_time : float
+        Of the noise, in samples; 1 if it is white.
+    yardstick : {"noise", "given noise", "slow noise", "variance"}
+        What changes were judged against. ``"variance"`` is that of the whole record, which
+        wanders: its changes are the large ones, and no false-alarm rate applies.
+    """
+
+    shape: str = "level"
+    period: float | None = None
+    spread: str = "constant"
+    heavy_tails: bool = False
+    correlation_time: float = 1.0
+    yardstick: str = "noise"
+
+    def __str__(self) -> str:
+        words = "levels" if self.shape == "level" else "straight lines"
+        if self.period:
+            words += f" and a season of {self.period:.5g} samples"
+        if self.yardstick == "variance":
+            return f"{words}; the record wanders, so only large changes count"
+        if self.yardstick == "given noise":
+            return f"{words}, in white noise of the given size"
+        traits = ["heavy-tailed"] * self.heavy_tails
+        traits += ["autocorrelated"] * (self.correlation_time > 2)
+        size = "" if self.spread == "constant" else f" whose size {self.spread}"
+        return f"{words}, in {', '.join(traits) or 'nearly white'} noise{size}"
 
 
 @dataclass(frozen=True, eq=False)
 class Changepoints:
-    """A signal cut into segments of constant level.
+    """A signal cut into segments.
 
     Attributes
     ----------
@@ -33,6 +74,16 @@ class Changepoints:
         The data.
     names : list of str or None
         The channels' names, if the data had any.
+    kinds : list of str
+        What changed: "level", "slope", "noise", or several, as in "level and slope".
+    intervals : ndarray of shape (changes, 2)
+        The first and last index of a 95% interval for each change, given the others.
+    model : SignalModel
+        What was chosen, or fixed.
+    season : ndarray shaped like the data, or None
+        The repeating part.
+    times : pandas.Index or None
+        The index of the data, if they had one.
     """
 
     indices: Ints
@@ -40,38 +91,75 @@ class Changepoints:
     noise_sd: Any
     signal: Floats = field(repr=False)
     names: list[str] | None = None
+    kinds: list[str] = field(kw_only=True)
+    intervals: Ints = field(kw_only=True)
+    model: SignalModel = field(kw_only=True)
+    season: Floats | None = field(kw_only=True, repr=False)
+    times: Any = field(kw_only=True, repr=False)
 
     @property
     def fitted(self) -> Floats:
-        """Each sample's level."""
-        sizes = np.diff(self.indices, prepend=0, append=len(self.signal))
-        return np.repeat(self.levels, sizes, axis=0)
+        """Each sample's level: the mean of its segment."""
+        return self._per_sample(self.levels)
 
-    def plot(self, times: ArrayLike | None = None, label: str = "Sample") -> "Figure":
-        """Draw the data, levels and changes against ``times``, for the eight that change most."""
-        import matplotlib.pyplot as plt
+    @property
+    def trend(self) -> Floats:
+        """Each sample on its segment's level or line, fitted to the data less the season."""
+        return self._lines[0]
 
-        n = len(self.signal)
-        x = np.arange(n) if times is None else as_floats(times, "times", 1)
-        if len(x) != n:
-            raise InputError(f"times has {len(x)} values; pass one for each of the {n} samples.")
-        signal, fitted = self.signal.reshape(n, -1), self.fitted.reshape(n, -1)
-        explained = fitted.std(axis=0) / np.maximum(signal.std(axis=0), np.finfo(float).tiny)
-        shown = np.sort(np.argsort(-explained, kind="stable")[:_MOST_PANELS])
-        figure, axes = plt.subplots(
-            len(shown),
-            sharex=True,
-            squeeze=False,
-            figsize=(9, 1.8 + 1.1 * len(shown)),
-            layout="constrained",
-        )
-        for panel, channel in zip(axes[:, 0], shown, strict=True):
-            panel.plot(x, signal[:, channel], ".-" if n < 300 else "-", color="0.6", linewidth=0.7)
-            panel.plot(x, fitted[:, channel], drawstyle="steps-post", color="C0", linewidth=1.8)
-            across = panel.get_xaxis_transform()
-            panel.vlines(x[self.indices], 0, 1, "C3", ":", linewidth=0.8, transform=across)
-            unnamed = f"Channel {channel}" if signal.shape[1] > 1 else ""
-            panel.set_ylabel(self.names[channel] if self.names else unnamed, parse_math=False)
-        axes[-1, 0].set_xlabel(label, parse_math=False)
-        axes[0, 0].set_title(f"Change points: {len(self.indices)}", loc="left")
-        return figure
+    @property
+    def slopes(self) -> Floats:
+        """Each segment's rise per sample, shaped like ``levels``; 0 if segments are levels."""
+        return self._lines[1]
+
+    @property
+    def spreads(self) -> Floats:
+        """The root mean square of each segment's residuals, shaped like ``levels``."""
+        return np.sqrt(self._means(np.square(self._adjusted - self.trend)))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each change: its sample, kind and interval, also as times if there are any."""
+        import pandas as pd
+
+        first, last = self.intervals.T
+        columns = {"sample": self.indices, "kind": self.kinds, "earliest": first, "latest": last}
+        if self.times is not None and not self.times.equals(pd.RangeIndex(len(self.signal))):
+            places = {"time": self.indices, "earliest_time": first, "latest_time": last}
+            columns |= {name: self.times[rows] for name, rows in places.items()}
+        return pd.DataFrame(columns)
+
+    def plot(self, times: ArrayLike | None = None, label: str | None = None) -> "Figure":
+        """Draw the data, the model and the changes, for the eight channels that change most.
+
+        Parameters
+        ----------
+        times : array of numbers or dates, optional
+            One for each sample. By default the dates that index the data, or else the sample.
+        label : str, optional
+            For the time axis.
+        """
+        from .plotting import plot_changes
+
+        return plot_changes(self, times, label)
+
+    @property
+    def _adjusted(self) -> Floats:
+        return self.signal if self.season is None else self.signal - self.season
+
+    @cached_property
+    def _lines(self) -> tuple[Floats, Floats]:
+        data = self._adjusted
+        centres = self._per_sample(self._means(data))
+        if self.model.shape == "level":
+            return centres, np.zeros_like(self.levels)
+        time = (np.arange(len(data)) + np.zeros(data.shape).T).T
+        time -= self._per_sample(self._means(np.where(np.isnan(data), np.nan, time)))
+        spread = self._means(np.where(np.isnan(data), np.nan, time**2))
+        slopes = self._means(time * (data - centres)) / np.maximum(spread, 1e-300)
+        return centres + self._per_sample(slopes) * time, slopes
+
+    def _per_sample(self, values: Floats) -> Floats:
+        return np.repeat(values, np.diff(self.indices, prepend=0, append=len(self.signal)), axis=0)
+
+    def _means(self, values: Floats) -> Floats:
+        return observed_means(values, self.indices)

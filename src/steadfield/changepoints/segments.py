@@ -15,6 +15,14 @@ def as_signal(y: ArrayLike) -> tuple[Floats, bool]:
 
 def segment_means(signal: Floats, indices: Ints) -> tuple[Floats, Ints]:
     """The mean of each segment of a (samples, channels) array, and its length."""
-    starts = np.concatenate([[0], indices]).astype(np.intp)
-    sizes = np.diff(starts, append=len(signal))
-    return np.add.reduceat(signal, starts) / sizes[:, None], sizes
+    points = np.zeros(len(indices) + 2, np.intp)
+    points[1:-1], points[-1] = indices, len(signal)
+    sizes = points[1:] - points[:-1]
+    return np.add.reduceat(signal, points[:-1]) / sizes[:, None], sizes
+
+
+def observed_means(values: Floats, indices: Ints) -> Floats:
+    """The mean of each segment along the first axis, leaving out NaN; NaN if nothing is left."""
+    starts, seen = np.append(0, indices), ~np.isnan(values)
+    counts = np.add.reduceat(seen, starts, dtype=float)
+    return np.add.reduceat(np.where(seen, values, 0), starts) / np.where(counts, counts, np.nan)

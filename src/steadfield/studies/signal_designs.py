@@ -1,4 +1,4 @@
-"""Seeded snapshots and piecewise-constant signals with a known truth."""
+"""Seeded snapshots and signals with a known truth."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,3 +49,31 @@ def autoregressive_noise(seed: Seed, shape: int | tuple[int, ...], rho: float) -
     shocks = np.random.default_rng(seed).standard_normal(shape)
     shocks[1:] *= np.sqrt(1 - rho**2)
     return lfilter([1.0], [1.0, -rho], shocks, axis=0)
+
+
+def flicker_noise(seed: Seed, n: int) -> Floats:
+    """Noise of spectrum 1/f, cut from a record four times as long that has unit variance."""
+    spectrum = np.fft.rfft(np.random.default_rng(seed).standard_normal(4 * n))
+    noise = np.fft.irfft(spectrum / np.sqrt(np.arange(len(spectrum)).clip(1)))
+    return noise[:n] / noise.std()
+
+
+def rainfall(seed: Seed, n: int) -> Floats:
+    """Dry on seven days in ten, and gamma distributed on the others."""
+    rng = np.random.default_rng(seed)
+    return (rng.random(n) < 0.3) * rng.gamma(0.7, 8, n)
+
+
+def steering(degrees: ArrayLike, sensors: int = 16) -> np.ndarray:
+    """Columns of a line array with sensors half a wavelength apart."""
+    return np.exp(1j * np.pi * np.outer(np.arange(sensors), np.sin(np.radians(degrees))))
+
+
+def array_snapshots(
+    seed: Seed, degrees: ArrayLike, decibels: ArrayLike, snapshots: int = 200, sensors: int = 16
+) -> np.ndarray:
+    """Uncorrelated sources at these angles, and at these powers over each sensor's unit noise."""
+    rng, columns = np.random.default_rng(seed), steering(degrees, sensors)
+    sources = gaussian(rng, (columns.shape[1], snapshots), True)
+    noise = gaussian(rng, (sensors, snapshots), True)
+    return columns * 10 ** (np.asarray(decibels) / 20) @ sources + noise
