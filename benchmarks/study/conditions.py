@@ -37,6 +37,7 @@ def waveforms(seeds):
     """Three sources in 120 trials. In every other trial the first is doubled."""
     info, forward = real.sample_raw("meg").info, real.sample_head("meg")[0]
     doubled, others, covered, found, false, leaked = [], [], [], [], [], []
+    leakage = []
     for seed in seeds:
         rng = np.random.default_rng([seed, 8])
         noise, times = _background(120, rng)
@@ -55,6 +56,9 @@ def waveforms(seeds):
         ratios = halves[1] / halves[0]
         doubled.append(ratios[0])
         others += list(ratios[1:])
+        clean = [result.apply(mne.EvokedArray(plain + n * extra, info, times[0])) for n in (0, 1)]
+        exact_ratios = np.divide(*(np.sum(each[order] * waves, axis=1) for each in clean[::-1]))
+        leakage.append(np.abs(exact_ratios / [2, 1, 1] - 1).max())
         # The bands are for the noise: the course that endless trials would give.
         exact = result.apply(mne.EvokedArray(plain + extra / 2, info, times[0]))[:, times >= -1e-9]
         low, high = result.time_course_bands
@@ -69,12 +73,13 @@ def waveforms(seeds):
             false.append(bool(contrast.significant))
 
     def summary(values):
-        return f"{np.mean(values):.2f} ({np.min(values):.2f} to {np.max(values):.2f})"
+        return f"{np.median(values):.2f} ({np.min(values):.2f} to {np.max(values):.2f})"
 
     yield {
         "cases with all three found": f"{len(doubled)} of {len(seeds)}",
         "the doubled source's ratio": summary(doubled),
         "its neighbours'": summary(others),
+        "worst departure without noise": f"{np.max(leakage):.1%}",
         "inside the 95% band": f"{np.mean(covered):.0%}",
         "doubling found": f"{np.mean(found):.0%}",
         "a neighbour called different": f"{np.mean(leaked):.0%}",

@@ -9,6 +9,7 @@ from ..localiser import backgrounds, real, scoring
 from ..localiser.case import as_epochs, coloured
 from .conditions import random_sources, true_maps
 
+_TRIALS = 80
 _CASES = {"no change": (1.0,), "a fall": (0.5,), "a rise": (1.6,), "a fall and a rise": (0.5, 1.6)}
 
 
@@ -19,10 +20,10 @@ def power(seeds):
         scores, signs = [], []
         for seed in seeds:
             rng = np.random.default_rng([seed, 10])
-            noise, times = backgrounds.random_trials(raw, 40, rng, flip=True, tmax=0.65)
+            noise, times = backgrounds.random_trials(raw, _TRIALS, rng, flip=True, tmax=0.65)
             places, directions, _ = random_sources(len(factors), rng, times, (1, 1))
-            shape = (40, len(factors), len(times))
-            rhythm = 25e-9 * coloured(shape, 200, lambda f: np.exp(-(((f - 20) / 3) ** 2)), rng)
+            shape = (_TRIALS, len(factors), len(times))
+            rhythm = 25e-9 * coloured(shape, 200, lambda f: np.exp(-(((f - 21) / 6) ** 2)), rng)
             rhythm *= np.where(times > 0.2, np.array(factors)[:, None], 1)
             trials = noise + true_maps(raw.info, places, directions, rng) @ rhythm
             result = localize(

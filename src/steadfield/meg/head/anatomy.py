@@ -10,6 +10,7 @@ import mne
 import numpy as np
 from mne.bem import ConductorModel
 from mne.transforms import Transform, apply_trans
+from scipy.spatial import KDTree
 
 from ..._types import Floats
 from ...exceptions import InputError
@@ -20,10 +21,11 @@ from .volumes import MNI305_TO_152, Atlas, Volume, template_t1
 
 PathLike = str | os.PathLike[str]
 
-# Metres, on each axis, between where the template puts a source and where it is. Measured on the
-# development seeds of benchmarks.study, in two real heads.
-TEMPLATE_ERROR = {"shape": 0.0035, "fiducials": 0.005}
+# Metres, on each axis, by which a template misplaces a source: in MNI space, and in the head frame
+# as a conductor. From the development seeds of benchmarks.study and the sample's own digitisation.
+MNI_ERROR, CONDUCTOR_ERROR = {"shape": 0.005, "fiducials": 0.006}, 0.003
 _BY_SHAPE = ", co-registered by the head's shape"
+_CLEARANCE = 0.005  # metres, as in MNE
 _ATLASES = ("aparc+aseg.mgz", "aseg.mgz")
 _SURFACES = ("inner_skull.surf", "outer_skull.surf", "outer_skin.surf")
 
@@ -39,7 +41,7 @@ class Anatomy:
     trans : mne.transforms.Transform
         From the head frame to the frame of :meth:`conductor`.
     error : float
-        The standard deviation, in metres, of a template's own error; 0 for the subject's MRI.
+        The standard deviation, in metres, that a template adds to MNI positions; else 0.
     """
 
     to_mni: Floats = field(repr=False)
@@ -48,6 +50,7 @@ class Anatomy:
     folder: Path | None = field(default=None, repr=False)  # the subject's, from FreeSurfer
     atlas_file: Path | None = field(default=None, repr=False)
     error: float = 0.0
+    scalp_points: Floats = field(default_factory=lambda: np.empty((0, 3)), repr=False)
     _surfaces: dict[int, list[dict]] = field(default_factory=dict, repr=False)
     _conductors: dict[int, ConductorModel] = field(default_factory=dict, repr=False)
 
@@ -66,9 +69,10 @@ class Anatomy:
                 "The recording has no head shape, electrode positions or fiducials to fit a "
                 "template to; add them, or use the subject's MRI."
             )
-        error = TEMPLATE_ERROR["fiducials" if fit[1] == "fiducials" else "shape"]
+        error = MNI_ERROR["fiducials" if fit[1] == "fiducials" else "shape"]
         description = f"a template head fitted to the {fit[1]}"
-        return cls(fit[0], Transform("head", "mri"), description, None, _existing(atlas), error)
+        details = None, _existing(atlas), error, template_head.scalp_points(info)
+        return cls(fit[0], Transform("head", "mri"), description, *details)
 
     @classmethod
     def from_subject(
@@ -129,7 +133,8 @@ class Anatomy:
     def _made_surfaces(self, layers: int) -> list[dict]:
         if self.folder is None or not (self.folder / "bem" / _SURFACES[0]).is_file():
             from_mni = head_to_mri(self.trans) @ np.linalg.inv(self.to_mni)
-            return template_head.template_surfaces(layers, to_head=from_mni)
+            three = template_head.template_surfaces(3, to_head=from_mni)
+            return template_head.warped(three[-layers:], three[0], self.scalp_points)
         if missing := [n for n in _SURFACES[:layers] if not (self.folder / "bem" / n).is_file()]:
             raise InputError(
                 f"EEG needs the subject's bem/{missing[0]}; make it, or use MEG alone."
@@ -158,7 +163,12 @@ class Anatomy:
             return volume_grid(inside, spacing_mm, self.folder / "mri" / "T1.mgz", self.subject)
         # Regular in MNI space, so that every subject has the same grid and needs no morph.
         grid = volume_grid(template_head.template_surfaces(1)[0], spacing_mm, None, self.subject)
-        grid[0]["rr"] = apply_trans(np.linalg.inv(self.to_mni), grid[0]["rr"])
+        space = grid[0]
+        space["rr"] = apply_trans(np.linalg.inv(self.to_mni), space["rr"])
+        # The skull has been warped, and a BEM's fields fail just under it.
+        clear = KDTree(self.surfaces()[0]["rr"]).query(space["rr"])[0] > _CLEARANCE
+        space["inuse"] = space["inuse"] * clear
+        space.update(vertno=np.flatnonzero(space["inuse"]), nuse=int(space["inuse"].sum()))
         return grid
 
     def forward(self, info: mne.Info, spacing_mm: float = 8.0) -> mne.Forward:

@@ -13,7 +13,8 @@ from scipy.spatial import ConvexHull
 from ..._checks import as_number
 from ..._types import Floats
 
-_BLANK_VOXELS = 64  # along each 256 mm side
+# FreeSurfer's 256 mm cube about the origin, in voxels of 4 mm.
+_CONFORMED = np.array([[-4.0, 0, 0, 128], [0, 0, 4, -128], [0, -4, 0, 128], [0, 0, 0, 1]])
 
 
 def volume_forward(
@@ -43,8 +44,7 @@ def volume_grid(
         bounds = {"surface": {"rr": 1000 * inside["rr"], "tris": inside["tris"]}}
     with tempfile.TemporaryDirectory() as folder:
         if mri is None:
-            blank = nibabel.MGHImage(np.zeros((_BLANK_VOXELS,) * 3, np.uint8), None)
-            blank.header.set_zooms((256 / _BLANK_VOXELS,) * 3)
+            blank = nibabel.MGHImage(np.zeros((64, 64, 64), np.uint8), _CONFORMED)
             nibabel.save(blank, mri := Path(folder, "blank.mgz"))
         grid = mne.setup_volume_source_space(
             subject, _spacing(spacing_mm), mri, **bounds, verbose="error"

@@ -27,8 +27,10 @@ _IDS = FIFF.FIFFV_BEM_SURF_ID_BRAIN, FIFF.FIFFV_BEM_SURF_ID_SKULL, FIFF.FIFFV_BE
 _THICKEST_SKULL = 0.007  # metres; elsewhere it is half of the way to the scalp
 _FEWEST_POINTS = 10
 # What the fit assumes: standard deviations in metres, radians and logarithms.
-_SCALP_ERROR, _FIDUCIAL_ERROR, _ELECTRODE_ERROR = 0.003, 0.007, 0.012
+_SCALP_ERROR, _ELECTRODE_ERROR = 0.003, 0.012
+_FIDUCIAL_ERRORS = 0.015, 0.005, 0.015  # laboratories mark different points of the ear
 _INDEPENDENT_POINTS = 40  # a scalp's misfit is smooth, so more points say no more
+_WARP_ANGLE, _MOST_WARP = 0.5, 0.008  # radians over which a scalp's misfit is alike; metres
 _SHIFT, _TURN, _SIZE, _SHAPE = 0.03, 0.15, 0.15, 0.05
 
 
@@ -123,6 +125,38 @@ def fit_scalp(
     return matrix(unknowns), " and ".join(used)
 
 
+def scalp_points(info: mne.Info) -> Floats:
+    """Return the digitised head shape and the electrodes, without the face."""
+    return _evidence(info)[0]
+
+
+def warped(surfaces: list[dict], scalp: dict, points: Floats) -> list[dict]:
+    """Move surfaces in or out by what an affine fit leaves between the scalp and its points.
+
+    The misfit is smoothed as a Gaussian process over directions, so it fades where none is known.
+    """
+    if not len(points):
+        return surfaces
+    points, centre = points[:: len(points) // 500 + 1], surfaces[-1]["rr"].mean(axis=0)
+    nearest = KDTree(scalp["rr"]).query(points)[1]
+    normals = _vertex_normals(scalp["rr"], scalp["tris"])[nearest]
+    heights = np.sum((points - scalp["rr"][nearest]) * normals, axis=1)
+    known = _unit(points - centre)
+
+    def alike(directions: Floats) -> Floats:
+        return np.exp((directions @ known.T - 1) / _WARP_ANGLE**2)
+
+    noise = max(len(points) / _INDEPENDENT_POINTS / 5, 0.5) * np.eye(len(points))
+    weights = np.linalg.solve(alike(known) + noise, heights.clip(-_MOST_WARP, _MOST_WARP))
+    moved = []
+    for surface in surfaces:
+        outward = _unit(surface["rr"] - centre)
+        moved.append(
+            surface | {"rr": surface["rr"] + outward * (alike(outward) @ weights)[:, None]}
+        )
+    return moved
+
+
 def _evidence(info: mne.Info) -> tuple[Floats, Floats, Floats, Floats, list[str]]:
     """Points on the scalp; landmarks with their places on fsaverage and errors; their names."""
     names = sensor_names(info, "eeg", sorted(info.ch_names))
@@ -146,7 +180,7 @@ def _evidence(info: mne.Info) -> tuple[Floats, Floats, Floats, Floats, list[str]
     if len(fiducials) == 3 and all(map(_on_a_head, fiducials)):
         landmarks += list(fiducials)
         targets += [standard[name] for name in ("lpa", "nasion", "rpa")]
-        errors += [_FIDUCIAL_ERROR] * 3
+        errors += _FIDUCIAL_ERRORS
         used = used or ["fiducials"]
     return (
         shape,

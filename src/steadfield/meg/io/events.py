@@ -11,6 +11,7 @@ from ...exceptions import InputError
 from .reading import reading
 
 _JOIN = re.compile(r"(?i)edge|(bad )?boundary|new segment")  # where two stretches were joined
+_AT_THE_TRIGGER = 0.02  # seconds within which an event names its trial
 _TABLES = (".tsv", ".csv", ".xlsx")
 
 
@@ -28,6 +29,23 @@ def read_events(
     if required and not found:
         raise InputError("The recording is continuous and no events were found; give `events`.")
     return found
+
+
+def events_of_trials(
+    triggers: Ints, found: dict[str, Ints], sfreq: float
+) -> tuple[Ints, dict[str, int]]:
+    """Return events and their codes for stored trials, each named by what is at its time zero."""
+    reach = _AT_THE_TRIGGER * sfreq
+    labels = [
+        "/".join(
+            name for name, samples in found.items() if np.abs(samples - trigger).min() <= reach
+        )
+        or "trial"
+        for trigger in triggers
+    ]
+    names, codes = np.unique(labels, return_inverse=True)
+    events = np.column_stack([triggers, np.zeros_like(triggers), codes + 1])
+    return events, {str(name): code for code, name in enumerate(names, 1)}
 
 
 def joins(raw: mne.io.BaseRaw) -> Ints:

@@ -12,11 +12,11 @@ from ..._checks import as_number
 from ..._types import Floats, Ints
 from ...exceptions import InputError
 from ..head import template_head
-from ..head.anatomy import Anatomy
+from ..head.anatomy import CONDUCTOR_ERROR, Anatomy
 from ..head.pose import pose_between
 from ..head.source_space import SourceSpace, unpack_forward
 from . import whitening
-from .baseline import Baseline, Choice, time_window
+from .baseline import MIN_BASELINE, Baseline, Choice, time_window
 from .channels import faulty_channels, kind_scale, usable_channels
 from .consistency import geometry, header
 from .consistency.sizes import check_sizes
@@ -26,7 +26,6 @@ from .forward_error import ForwardError
 from .limits import check_lead_field_size, check_recording_size
 from .messages import listed
 from .noise import noise_variances, stated_covariance
-from .rank import header_rank
 from .response import Response
 
 Recording: TypeAlias = mne.Evoked | mne.BaseEpochs
@@ -75,6 +74,8 @@ class Problem:
     anatomy : Anatomy or None
     whole : mne.Evoked
         Like ``measured``, for the whole recording.
+    first_whitener : ndarray (rank, channels)
+        Before any recalibration.
     """
 
     measured: mne.Evoked
@@ -96,6 +97,7 @@ class Problem:
     bem: ConductorModel | None = None
     anatomy: Anatomy | None = None
     whole: mne.Evoked | None = None
+    first_whitener: Floats | None = None
 
     @classmethod
     def from_mne(
@@ -150,8 +152,8 @@ class Problem:
             notes.append(f"The noise was estimated from {origin}.")
         else:
             covariance = stated[np.ix_(good, good)]
-        whitener = whitening.whitener(
-            covariance, ssp, kinds, data, deviations, fields, header_rank(evoked.info)
+        whitener, ssp = whitening.whitener(
+            covariance, ssp, evoked.info, names, data, deviations, fields
         )
         notes.append(f"{len(names)} channels were used, of rank {len(whitener)}.")
         with mne.use_log_level("error"):
@@ -172,6 +174,7 @@ class Problem:
             reference=reference,
             deviations=deviations,
             whole=whole,
+            first_whitener=whitener,
         )
         return problem if noise_cov else replace(problem.recalibrated(), notes=problem.notes)
 
@@ -208,7 +211,7 @@ class Problem:
     def template_error(self) -> float:
         """The spread, in metres, that a forward model made in a template adds to a position."""
         on_template = self.forward["src"][0].get("subject_his_id") == template_head.NAME
-        return self.anatomy.error if self.anatomy and on_template else 0.0
+        return CONDUCTOR_ERROR if on_template and self.anatomy and self.anatomy.error else 0.0
 
     @cached_property
     def gain(self) -> Floats:
@@ -273,7 +276,7 @@ class Problem:
         samples = self.baseline[None] if self.deviations is None else self.deviations
         if self.calibrated:
             return self
-        diffuse = self.typical_fields if len(self.sources.positions) >= FEWEST_LOCATIONS else None
+        diffuse = self._diffuse
         if self.deviations is None and self.trusted_cov:
             remedy = overfit_remedy(self.whitener, self.data, diffuse, bool(samples.size))
             if remedy is not None:
@@ -305,6 +308,26 @@ class Problem:
             held_out=found.held_out,
             trusted_cov=self.trusted_cov and not found.reshaped,
         )
+
+    @cached_property
+    def resting_whitener(self) -> Floats:
+        """A whitener that has not seen how the response varies between trials.
+
+        One that has would use the noise to cancel that variation, and so shrink every contrast.
+        """
+        first = self.first_whitener
+        if self.deviations is None or first is None:
+            return self.whitener
+        if self.reference.length < MIN_BASELINE:
+            return first
+        resting = first @ self.deviations[..., self.reference.samples]
+        if not resting.any():
+            return first
+        return recalibration(first, resting, self.kinds, self._diffuse).correction @ first
+
+    @property
+    def _diffuse(self) -> Floats | None:
+        return self.typical_fields if len(self.sources.positions) >= FEWEST_LOCATIONS else None
 
     def to_evoked(self, values: Floats, comment: str) -> mne.Evoked:
         """Wrap sensor values (channels, times) like the measured window."""

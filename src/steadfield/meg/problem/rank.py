@@ -16,12 +16,31 @@ from .consistency.header import maxwell_steps
 _INTERFERENCE = 20  # a few huge values are that, and not the rank
 _ROUNDING = 1e-7, 1e-3  # of the largest value and of the one before: single precision
 _QUANTISED = 1e-2, 0.05  # of the median value and of the one before: 16 bits
+_MAGNETOMETER_SCALE = 100.0  # per metre, in MaxFilter and MNE
 _FAINT = 0.2  # of the weakest kept value, the mean of those that the header calls empty
 
 
 def header_rank(info: mne.Info) -> int | None:
     """The dimensions that Maxwell filtering left to MEG."""
     return min((int(step["nfree"]) for step in maxwell_steps(info)), default=None)
+
+
+def maxwell_filter(info: mne.Info, names: list[str], span: Floats) -> Floats:
+    """Return what Maxwell filtering did to these MEG channels, given the ``span`` that it left.
+
+    It fitted that span and the fields from outside together, and kept the first part. The lead
+    field must lose the same, which no orthogonal projection takes.
+    """
+    order = int(maxwell_steps(info)[0].get("out_order") or 3)
+    outside = mne.preprocessing.compute_proj_hfc(info, order, names, verbose="error")
+    columns = [outside[0]["data"]["col_names"].index(name) for name in names]
+    fields = np.vstack([each["data"]["data"][:, columns] for each in outside]).T
+    scale = np.where(np.array(info.get_channel_types(names)) == "mag", _MAGNETOMETER_SCALE, 1)[
+        :, None
+    ]
+    inside = np.linalg.qr(scale * span).Q
+    both = np.hstack([inside, np.linalg.qr(scale * fields).Q])
+    return inside / scale @ np.linalg.pinv(both, 1e-4)[: span.shape[1]] * scale.T
 
 
 def covariance_rank(values: Floats, header: int | None) -> int:

@@ -36,7 +36,7 @@ class Response:
         if problem.deviations is not None:
             noise = problem.deviations[..., problem.window].transpose(1, 0, 2)
         elif not noise.any():
-            noise = colourer(problem.whitener) * np.sqrt(problem.rank)
+            noise = colourer(problem.whitener, problem.projector) * np.sqrt(problem.rank)
         units = kind_scale(noise, problem.kinds)
         powers = np.mean((data / units[:, None]) ** 2, axis=0)
         peak = int(powers.argmax())

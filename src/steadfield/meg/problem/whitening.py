@@ -9,8 +9,9 @@ from scipy import linalg
 
 from ..._types import Floats
 from ...exceptions import InputError
-from .rank import covariance_rank, data_span, descending_eigh
+from .rank import covariance_rank, data_span, descending_eigh, header_rank, maxwell_filter
 
+_OUTSIDE_FIELDS = 15  # that Maxwell filtering usually fits
 _SAMPLES_A_CHANNEL = 8  # of the trials, that suffice to show their span
 
 
@@ -37,41 +38,57 @@ def projector(projections: Sequence[mne.Projection], names: list[str], kinds: np
 def whitener(
     covariance: Floats,
     ssp: Floats,
-    kinds: np.ndarray,
+    info: mne.Info,
+    names: list[str],
     data: Floats,
     deviations: Floats | None,
     fields: Floats,
-    meg_rank: int | None,
-) -> Floats:
+) -> tuple[Floats, Floats]:
     """Return W (rank, channels), with W C W' = I on the space that noise and data both span.
 
-    As in MNE, MEG and EEG are whitened apart.
+    As in MNE, MEG and EEG are whitened apart. Also returns ``ssp`` with any Maxwell filter.
     """
+    kinds = np.array(info.get_channel_types(names))
     scale = np.empty(len(kinds))
     for kind in np.unique(kinds):
         scale[kinds == kind] = np.median(np.diag(covariance)[kinds == kind]) ** -0.5
     if deviations is not None:
         stride = deviations[:, 0].size // (_SAMPLES_A_CHANNEL * len(kinds)) + 1
         data = np.hstack([data, np.hstack(list(deviations))[:, ::stride]])
-    blocks = []
-    for rows, header in ((kinds != "eeg", meg_rank), (kinds == "eeg", None)):
+    is_diagonal = np.count_nonzero(covariance) <= len(kinds)
+    blocks, filtered = [], np.eye(len(kinds))
+    for rows, header in ((kinds != "eeg", header_rank(info)), (kinds == "eeg", None)):
         if not rows.any():
             continue
         scaled = scale[rows, None] * ssp[rows]
-        values, vectors = descending_eigh(scaled @ covariance @ scaled.T)
+        # Variances alone say nothing of where a lost dimension pointed, so they do not tilt it.
+        spanning = np.diag(scale**-2) if is_diagonal else covariance
+        values, vectors = descending_eigh(scaled @ spanning @ scaled.T)
         if values[-1] < -1e-5 * values[0]:
             raise InputError("The noise covariance is not positive semi-definite; recompute it.")
         rank = covariance_rank(values, header)
         block = (vectors[:, :rank] / np.sqrt(values[:rank])).T @ scaled
-        whitened_fields = partial(np.matmul, block, fields)
-        span = data_span(block @ data, deviations is not None, header, whitened_fields)
-        blocks.append(block if span is None else span @ block)
-    return np.vstack(blocks)
+        span = data_span(
+            block @ data, deviations is not None, header, partial(np.matmul, block, fields)
+        )
+        block = block if span is None else span @ block
+        if header and len(block) <= header < rows.sum() - _OUTSIDE_FIELDS:
+            meg = np.array(names)[rows].tolist()
+            filtered[np.ix_(rows, rows)] = maxwell_filter(
+                info, meg, (ssp @ spanning @ block.T)[rows]
+            )
+            block = block @ filtered
+        if is_diagonal:
+            values, vectors = descending_eigh(block @ covariance @ block.T)
+            block = (vectors / np.sqrt(values)).T @ block
+        blocks.append(block)
+    return np.vstack(blocks), filtered @ ssp
 
 
-def colourer(whitener: Floats) -> Floats:
+def colourer(whitener: Floats, projector: Floats | None = None) -> Floats:
     """Return the whitener's pseudo-inverse: a square root (channels, rank) of the covariance."""
     norms = np.linalg.norm(whitener, axis=0)  # unit columns keep tesla and volt comparable
     norms[norms == 0] = 1
     unit = whitener / norms
-    return np.linalg.solve(unit @ unit.T, unit).T / norms[:, None]
+    inverse = np.linalg.solve(unit @ unit.T, unit).T / norms[:, None]
+    return inverse if projector is None else projector @ inverse

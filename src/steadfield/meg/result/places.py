@@ -40,6 +40,12 @@ class Places:
         return cls(mni, mni_cov, mri, shares)
 
     @property
+    def reaches(self) -> Floats:
+        """The longest semi-axis of each 95% region in MNI space."""
+        largest = np.linalg.eigvalsh(np.nan_to_num(self.mni_cov))[:, -1]
+        return np.where(np.isnan(self.mni_cov[:, 0, 0]), np.nan, np.sqrt(CHI2_95 * largest))
+
+    @property
     def labels(self) -> list[str]:
         return [likeliest_label(shares) for shares in self.shares]
 

@@ -73,9 +73,9 @@ class Result:
     power_changes: Floats | None = field(default=None, repr=False)
     unit: str = field(default="nAm", repr=False)
     # What a method knows better than the forward model and the noise: the sources' fields
-    # (k, 3, channels), a whitener of the maps' error too, and directions that conditions share.
+    # (k, 3, channels), each channel's error, and directions that conditions share.
     source_fields: Floats | None = field(default=None, repr=False)
-    metric: Floats | None = field(default=None, repr=False)
+    map_errors: Floats | None = field(default=None, repr=False)
     shared_directions: Floats | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -258,10 +258,9 @@ class Result:
 
     @cached_property
     def places(self) -> Places:
-        covariances = self.position_cov
-        if self.anatomy is not None and not self.problem.template_error:
-            covariances = covariances + self.anatomy.error**2 * np.eye(3)
-        return Places.of(self.anatomy, self.positions, covariances)
+        error = self.anatomy.error if self.anatomy else 0.0
+        rest = (error**2 - self.problem.template_error**2) * np.eye(3)
+        return Places.of(self.anatomy, self.positions, self.position_cov + rest)
 
     @property
     def mni_positions(self) -> Floats:

@@ -10,8 +10,17 @@ COLUMNS = (
     *("source", "x_mm", "y_mm", "z_mm", "peak_ms", "peak_nAm"),
     *("direction_x", "direction_y", "direction_z"),
     *("region_long_mm", "region_middle_mm", "region_short_mm", "region_mm3"),
-    *("probability", "extent_mm", "mni_x_mm", "mni_y_mm", "mni_z_mm", "label", "label_shares"),
-    *("mri_x_mm", "mri_y_mm", "mri_z_mm", "peak_value", "unit", "power_change"),
+    *("probability", "extent_mm", "mni_x_mm", "mni_y_mm", "mni_z_mm", "mni_region_mm"),
+    *(
+        "label",
+        "label_shares",
+        "mri_x_mm",
+        "mri_y_mm",
+        "mri_z_mm",
+        "peak_value",
+        "unit",
+        "power_change",
+    ),
 )
 
 
@@ -33,6 +42,7 @@ def source_table(result: Result) -> list[dict[str, Any]]:
             result.probabilities[index],
             1000 * result.extents[index],
             1000 * places.mni[index],
+            1000 * places.reaches[index],
         ]
         shares = "; ".join(
             f"{name} {share:.0%}" for name, share in places.shares[index].items() if share >= 0.005

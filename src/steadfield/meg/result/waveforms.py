@@ -83,7 +83,12 @@ def _filters_for(result: "Result", info: mne.Info) -> tuple[list[str], Floats]:
         maps.append(axes[:, sizes > _TURNING * np.linalg.norm(moment)].T @ own)
     maps += [artefact.pattern[None] for artefact in result.artefacts]
 
-    metric = problem.whitener if result.metric is None else result.metric
+    metric = problem.resting_whitener
+    if result.map_errors is not None:
+        errors = metric * result.map_errors
+        metric = np.linalg.solve(
+            np.linalg.cholesky(np.eye(len(metric)) + errors @ errors.T), metric
+        )
     metric = metric / np.linalg.norm(metric, 2)
     removed = np.eye(len(ours)) - whitening.projector(info["projs"], ours, problem.kinds)
     unknown = metric @ np.hstack([removed, np.eye(len(ours))[:, ~present]])

@@ -9,9 +9,7 @@ import mne
 import numpy as np
 
 from ...problem.limits import check_recording_size
-from ..events import read_events
-
-_AT_THE_TRIGGER = 0.02  # seconds within which an event names its trial
+from ..events import events_of_trials, read_events
 
 
 @dataclass(frozen=True)
@@ -47,18 +45,6 @@ def as_acquired(raw: mne.io.BaseRaw, dataset: Path, notes: list[str]) -> Any:
         return raw
     check_recording_size(count, raw.info["nchan"], layout.samples)
     triggers = raw.first_samp + layout.before_trigger + layout.samples * np.arange(count)
-    found = read_events(raw, required=False)
-    labels = [
-        "/".join(
-            name
-            for name, samples in found.items()
-            if np.abs(samples - trigger).min() <= _AT_THE_TRIGGER * sfreq
-        )
-        or "trial"
-        for trigger in triggers
-    ]
-    names, codes = np.unique(labels, return_inverse=True)
-    events = np.column_stack([triggers, np.zeros_like(triggers), codes + 1])
-    numbers = {str(name): code for code, name in enumerate(names, 1)}
+    events, numbers = events_of_trials(triggers, read_events(raw, required=False), sfreq)
     stop = start + (layout.samples - 1) / sfreq
     return mne.Epochs(raw, events, numbers, start, stop, baseline=None, proj=False)

@@ -16,6 +16,7 @@ from ...head.sensors import sensor_names
 from ...problem.consistency.geometry import unplaced
 from ...problem.consistency.header import check_content, holds_fields
 from ...problem.messages import Doubt, listed
+from ..events import events_of_trials
 from ..reading import reading
 from . import bids, ctf, kit
 
@@ -64,6 +65,8 @@ def open_recording(
         stored = [Path(name).absolute() for name in content.filenames if name] if is_raw else []
         if described:
             content = bids.with_sidecars(content, described, has_own_geometry=bool(sidecars))
+        if path.suffix.lower() == ".set" and not is_raw:
+            _name_by_time_zero(content, mne.read_annotations(path))
         if path.suffix.lower() == ".ds":
             content = ctf.as_acquired(content, path, notes)
     if is_raw and any(_CUT_SHORT.search(str(each.message)) for each in said):
@@ -147,6 +150,16 @@ def _read_fil(path: Path, notes: list[str]) -> tuple[Any, list[Path]]:
     ends = ("meg.json", "channels.tsv", "positions.tsv", "coordsystem.json")
     beside = [path.with_name(path.name[: -len("meg.bin")] + end) for end in ends]
     return raw, [file for file in beside if file.exists()]
+
+
+def _name_by_time_zero(epochs: mne.BaseEpochs, marks: mne.Annotations) -> None:
+    """MNE names an EEGLAB trial after every event in it, so one condition would become many."""
+    sfreq = epochs.info["sfreq"]
+    triggers = len(epochs.times) * epochs.selection - round(epochs.tmin * sfreq)
+    found = {
+        name: marks.onset[marks.description == name] * sfreq for name in set(marks.description)
+    }
+    epochs.events, epochs.event_id = events_of_trials(triggers, dict(sorted(found.items())), sfreq)
 
 
 def _without_the_ragged_end(raw: mne.io.BaseRaw, path: Path) -> Doubt:

@@ -58,5 +58,5 @@ def narrowed(wide: Result, problem: Problem) -> Result | None:
         calibration=wide.calibration,
         remarks=(*wide.remarks, remark),
         source_fields=fields,
-        metric=wide.metric,
+        map_errors=wide.map_errors,
     )

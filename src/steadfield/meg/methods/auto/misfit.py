@@ -159,6 +159,17 @@ class Misfit:
         return replace(self, smooth=max(self.smooth, smooth), rough=max(self.rough, rough))
 
     @property
+    def channel_errors(self) -> Floats:
+        """Each channel's rough error in the strongest component, beside noise of unit variance."""
+        model = self.axes.model
+        return (
+            self.rough
+            * _lumpiness(model)
+            * model.units
+            * np.sqrt(self.powers.max() * self.axes.profile)
+        )
+
+    @property
     def channel_excess(self) -> Floats:
         """Each channel's rough variance over that of the others of its kind."""
         return self.axes.profile / _prior_profile(self.axes.model)

@@ -56,7 +56,11 @@ class Model:
     @cached_property
     def maps(self) -> Floats:
         """The spectrum's data on the channels, in ``units``: (channels, bins)."""
-        return colourer(self.problem.whitener) @ self.spectrum.data / self.units[:, None]
+        return (
+            colourer(self.problem.whitener, self.problem.projector)
+            @ self.spectrum.data
+            / self.units[:, None]
+        )
 
     @cached_property
     def prominent_courses(self) -> Floats:

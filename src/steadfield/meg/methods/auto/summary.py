@@ -37,7 +37,7 @@ def summarise(fit: Fit | JointFit, search: Search | JointSearch) -> list[Result]
     log_odds = np.array([search.log_odds[owners == j].max() for j in range(count)])
     courses = [time_courses(point) for point in points]
     powers = sum(map(_field_powers, points, courses))
-    order = np.argsort(-np.asarray(powers), kind="stable")
+    order = np.argsort(-expit(log_odds) * powers, kind="stable")
     moments = [_moments(*pair)[order] for pair in zip(points, courses, strict=True)]
     return [
         Result.from_sources(
@@ -54,7 +54,7 @@ def summarise(fit: Fit | JointFit, search: Search | JointSearch) -> list[Result]
             calibration=_calibration(own, point.state),
             remarks=_remarks(own, search),
             source_fields=point.maps.sensed(point.maps.fields)[order],
-            metric=np.sqrt(point.misfit.weights[-1])[:, None] * point.misfit.axes.whitener,
+            map_errors=point.misfit.channel_errors,
             shared_directions=main_directions(np.concatenate(moments, axis=2))
             if fits[1:]
             else None,

@@ -113,23 +113,28 @@ class Beamformer(Method):
 
     def fit(self, problem: Problem, trials: Trials) -> Fit:
         allowed = problem.sources.orientation_scale > 0
-        changes = None
+        changes, least = None, 0.0
         if self.control is None:
             covariance = active = trials.covariance(problem)[0]
         else:
-            samples = self._paired_samples(problem, trials)
-            active, control = map(power.second_moment, samples)
-            counts = [each[:, 0].size for each in samples]
-            if self.band is None:
-                active, counts[0] = trials.covariance(problem)
-            # One filter for both windows, so that their difference is of power and not of weights.
-            covariance = (counts[0] * active + counts[1] * control) / sum(counts)
+            plain = power.on_the_sensors(problem)
+            samples = self._paired_samples(plain, trials)
+            least = power.loading(*samples)
 
             def beamform(gain: Floats, common: Floats) -> tuple[Floats, Floats]:
-                return _filters(gain, allowed, self._inverse(common, problem)[0], self.cutoff)
+                inverse = self._inverse(common, problem, least)[0]
+                return _filters(gain, allowed, inverse, self.cutoff)
 
-            changes = power.real_changes(problem.gain, *samples, beamform)
-        inverse, reg = self._inverse(covariance, problem)
+            changes = power.real_changes(plain.gain, *samples, beamform)
+            if self.band is None:
+                (active, count), least = trials.covariance(problem), 0.0
+                control, more = trials.window_covariance(problem, *self.control)
+            else:
+                problem, (count, more) = plain, (each.shape[2] for each in samples)
+                active, control = power.over_the_noise(*samples)
+            # One filter for both windows, so that their difference is of power and not of weights.
+            covariance = (count * active + more * control) / (count + more)
+        inverse, reg = self._inverse(covariance, problem, least)
         weights, directions = _filters(problem.gain, allowed, inverse, self.cutoff)
         noise = np.einsum("li,li->l", weights, weights)
         errors = np.sqrt(noise)
@@ -152,7 +157,7 @@ class Beamformer(Method):
         details = {}
         if changes is not None:
             peaks = np.array([change.location for change in changes], int)
-            details = self._describe(changes, problem, trials)
+            details = self._describe(changes, plain, trials)
 
         def refit(gain: Floats, locations: Ints) -> Floats:
             return _moments(*_filters(gain, allowed[locations], inverse, self.cutoff), problem.data)
@@ -204,12 +209,12 @@ class Beamformer(Method):
             ),
         }
 
-    def _inverse(self, covariance: Floats, problem: Problem) -> tuple[Floats, float]:
+    def _inverse(self, covariance: Floats, problem: Problem, least: float) -> tuple[Floats, float]:
         values, vectors = np.linalg.eigh(covariance)
         mean = values.sum() / len(problem.kinds)
         if not mean > 0:
             raise InputError("The data covariance is zero; compute it from the trials.")
-        reg = max(0.05, 0.01 * values[-1] / mean) if isinstance(self.reg, str) else self.reg
+        reg = max(0.05, least, 0.01 * values[-1] / mean) if isinstance(self.reg, str) else self.reg
         values = values + reg * mean
         if values[0] <= 1e-12 * values[-1]:
             raise InputError(

@@ -1,7 +1,7 @@
 """Changes of power between two windows: in which band, where, and whether they are real."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -10,12 +10,16 @@ from ...._types import Floats
 from ....exceptions import InputError
 from ...problem import Problem
 from ...problem.baseline import time_window
+from ...problem.channels import kind_mean
 from ...problem.response import sign_flips
 from ...problem.trials import Trials
+from ...problem.whitening import colourer
 
 Band = tuple[float, float]
 FEWEST_TRIALS = 8  # with fewer, no change can reach the level
 _LEVEL, _FLIPS = 0.05, 1000
+_MOST_LOADING = 10.0
+_CONCENTRATION = 0.98  # of a sequence's power in the band; alpha is strong enough to leak past less
 _MOST_PEAKS = 10
 _LONGEST_SEGMENT = 2000  # samples
 _PIECE = 5 * 10**6  # values of the filters' outputs that are held at once
@@ -30,6 +34,25 @@ class Change:
     weights: Floats  # (rank,), its unit-gain filter
     relative: float  # the active window's power over the control's, less one
     p: float  # allows for all locations
+
+
+def on_the_sensors(problem: Problem) -> Problem:
+    """Return the problem with each kind of channel scaled by its noise, but not whitened.
+
+    A covariance of the trials holds the rhythm itself. Whitening by it would be a beamformer with
+    no regularisation, in which any error of the lead field cancels the source.
+    """
+    root = colourer(problem.whitener, problem.projector)
+    root /= np.sqrt(kind_mean(np.sum(root**2, axis=1), problem.kinds))[:, None]
+    return replace(problem, whitener=np.linalg.qr(root).R @ problem.whitener)
+
+
+def over_the_noise(active: Floats, control: Floats) -> tuple[Floats, Floats]:
+    """Both covariances, in units of a typical direction's variance, which is the band's noise."""
+    moments = second_moment(active), second_moment(control)
+    values = np.linalg.eigvalsh((moments[0] + moments[1]) / 2)
+    level = np.median(values[values > 1e-10 * values[-1]])
+    return moments[0] / level, moments[1] / level
 
 
 def paired_samples(
@@ -69,6 +92,18 @@ def second_moment(samples: Floats) -> Floats:
     return np.tensordot(samples, samples, ([0, 2], [0, 2])) / samples[:, 0].size
 
 
+def loading(active: Floats, control: Floats) -> float:
+    """Ledoit and Wolf's share of the mean variance, for the diagonal of these samples' covariance.
+
+    A band has few samples, and a filter that is fitted to their noise cancels its own source.
+    """
+    samples = np.concatenate([active, control], axis=2)
+    moment, squares = second_moment(samples), np.sum(samples**2, axis=1)
+    error = (np.mean(squares**2) - np.sum(moment**2)) / squares.size
+    structure = np.sum(moment**2) - np.trace(moment) ** 2 / len(moment) - error
+    return float(error / max(structure, error / _MOST_LOADING, 1e-300))
+
+
 def real_changes(
     gain: Floats,
     active: Floats,
@@ -90,7 +125,7 @@ def real_changes(
         weights, directions = beamform(kept @ gain, common)
         weights = weights @ kept
         powers = [_powers(weights, samples) for samples in (active, control)]
-        differences = (powers[0] - powers[1]) / (powers[0] + powers[1]).mean(axis=0).clip(1e-300)
+        differences = np.log(powers[0].clip(1e-300) / powers[1].clip(1e-300))
         # Sums of differences over their norms: a monotone function of the paired t.
         scaled = differences / np.linalg.norm(differences, axis=0).clip(1e-300)
         scores, by_chance = np.abs(scaled.sum(axis=0)), np.abs(flips @ scaled).max(axis=1)
@@ -143,7 +178,7 @@ def _band_basis(band: Band, length: int, sfreq: float) -> Floats:
     slow = np.linalg.qr(np.vander(lags / length, 2)).Q
     kernel = kernel - slow @ (slow.T @ kernel)
     shares, sequences = np.linalg.eigh(kernel - kernel @ slow @ slow.T)
-    inside = shares > min(0.8, 0.8 * shares[-1])
+    inside = shares > _CONCENTRATION * shares[-1]
     if shares[-1] < 0.5:
         raise InputError(
             f"Windows of {length / sfreq:.3g} s cannot tell {band[0]:g}-{band[1]:g} Hz from other "
