@@ -31,7 +31,8 @@ def measure(model, make_trial, repetitions):
             lower, upper = model.conf_int().T
             inside = (lower <= trial.coef) & (trial.coef <= upper)
             row |= {"true_inside": inside[trial.support].sum(), "inside": inside.sum()}
-            row["flagged"] = float(not model.reliable_)
+            row["sets"] = len(model.credible_sets_)
+            row["true_sets"] = sum(trial.coef[members].any() for members in model.credible_sets_)
         rows.append(row)
     frame = pd.DataFrame(rows)
     means = frame.mean()
@@ -63,6 +64,7 @@ def thesis():
     line("l1, `CorrectedElasticNet`", row(sf.CorrectedElasticNet))
     line('l1, `ConditionalScore(penalty="lasso")`', row(score))
     line("l1, `SparseRegression` with no error model", row(lambda error: sf.SparseRegression()))
+    line('l1, `criterion="ebic_r"`', row(partial(sf.SparseRegression, criterion="ebic_r")))
     default = pd.DataFrame(row(sf.SparseRegression, slice(None)))
     line("**l1, `SparseRegression`**", default.l1)
     line("its standard error", default.l1_error)
@@ -75,40 +77,33 @@ def thesis():
 def recovery():
     sizes = (30, 40, 60, 80, 100, 150, 200)
     print(table_header("rows", *sizes))
-    for intercept in True, False:
-        model = sf.SparseRegression(fit_intercept=intercept)
+    for name, criterion in ("default", "average"), ('`criterion="ebic_r"`', "ebic_r"):
+        model = sf.SparseRegression(criterion=criterion)
         rates = (measure(model, partial(selection_trial, n=n), 500).exact for n in sizes)
-        print(table_line(f"`fit_intercept={intercept}`", *(f"{r:.3f}" for r in rates)), flush=True)
+        print(table_line(name, *(f"{r:.3f}" for r in rates)), flush=True)
 
 
 def correlated():
-    titles = (
-        "rows",
-        "correlation, layout",
-        "error",
-        "all zeros",
-        "no error model",
-        "corrected lasso",
-    )
-    print(table_header(*titles, "default", "TP, FP", "coverage", "flagged"))
-    for n, repetitions in (100, 250), (1000, 50):
+    titles = "rows", "correlation, layout", "error", "all zeros", "corrected lasso", "EBIC_R"
+    print(table_header(*titles, "default", "TP, FP", "coverage", "credible sets"))
+    for n, repetitions in (100, 150), (1000, 30):
         for adjacent in False, True:
             for correlation in 0.5, 0.9:
                 for variance in 0.1, 0.4:
                     error = sf.AdditiveError(variance)
                     design = {"n": n, "size": 10, "correlation": correlation, "adjacent": adjacent}
-                    models = sf.SparseRegression(), sf.CorrectedElasticNet(error)
-                    plain, lasso, ours = (
+                    models = sf.CorrectedElasticNet(error), sf.SparseRegression(error, "ebic_r")
+                    lasso, plain, ours = (
                         measure(model, partial(thesis_trial, error=error, **design), repetitions)
                         for model in (*models, sf.SparseRegression(error))
                     )
                     cells = (
                         f"{correlation}, {'adjacent' if adjacent else 'scattered'}",
                         variance,
-                        *(f"{l1:.2f}" for l1 in (ours.zeros, plain.l1, lasso.l1, ours.l1)),
+                        *(f"{l1:.2f}" for l1 in (ours.zeros, lasso.l1, plain.l1, ours.l1)),
                         f"{ours.true_positives:.1f}, {ours.false_positives:.1f}",
                         f"{ours.coverage:.2f} / {ours.coverage_of_all:.2f}",
-                        f"{ours.flagged:.0%}",
+                        f"{ours.true_sets / ours.sets:.2f}",
                     )
                     print(table_line(n, *cells), flush=True)
 

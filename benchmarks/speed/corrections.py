@@ -20,7 +20,6 @@ from sklearn import linear_model
 import steadfield as sf
 from steadfield.corrections.conditional_score import conditional_score
 from steadfield.corrections.corrected import corrected_elastic_net
-from steadfield.corrections.sparse import sparse_regression
 from steadfield.studies.designs import thesis_trial
 
 from ..harness import measure, measure_command
@@ -49,11 +48,8 @@ def rows():
         trial, size = thesis_trial(20_000, ERROR, n=n, p=p), f"{n} x {p}"
         W, y = trial.W, trial.y
         peers = {"scikit-learn LassoCV": partial(linear_model.LassoCV().fit, W, y)}
-        calls = {
-            "function": partial(sparse_regression, W, y, ERROR, fit_intercept=True),
-            "estimator": partial(sf.SparseRegression(ERROR).fit, W, y),
-        }
-        yield from measure("SparseRegression", size, calls, peers)
+        calls = {"estimator": partial(sf.SparseRegression(ERROR, "ebic_r").fit, W, y)}
+        yield from measure("one support by EBIC_R", size, calls, peers)
         calls = {"estimator": partial(sf.CorrectedElasticNet(ERROR).fit, W, y)}
         yield from measure("corrected lasso, cross-validated", size, calls, peers)
         if n == 1000:
@@ -78,12 +74,6 @@ def rows():
     }.items():
         calls = {"function": partial(call, trial.W, Y, ERROR)}
         yield from measure(feature, "270 x 2734, 125 targets", calls)
-
-    trial = thesis_trial(20_000, ERROR, n=1000, p=50_000)
-    W, y = trial.W, trial.y
-    del trial
-    calls = {"estimator": partial(sf.SparseRegression(ERROR).fit, W, y)}
-    yield from measure("SparseRegression", "1000 x 50000", calls)
 
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder) / "table.csv"

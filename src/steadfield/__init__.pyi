@@ -15,10 +15,14 @@ from .error_models.structured import StructuredError as StructuredError
 from .estimators import PED as PED
 from .estimators import ConditionalScore as ConditionalScore
 from .estimators import CorrectedElasticNet as CorrectedElasticNet
+from .estimators import CorrectedLogisticLasso as CorrectedLogisticLasso
+from .estimators import CorrectedPoissonLasso as CorrectedPoissonLasso
 from .estimators import ElasticNet as ElasticNet
 from .estimators import GroupLasso as GroupLasso
 from .estimators import Lasso as Lasso
 from .estimators import Simex as Simex
+from .estimators import SparseLogisticRegression as SparseLogisticRegression
+from .estimators import SparsePoissonRegression as SparsePoissonRegression
 from .estimators import SparseRegression as SparseRegression
 from .estimators import SqrtLasso as SqrtLasso
 from .exceptions import ConvergenceWarning as ConvergenceWarning

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from ._types import Floats
 from .exceptions import InputError
 
+MOST_CELLS = 150_000_000
+
 
 def as_floats(values: ArrayLike, name: str, ndim: int | tuple[int, ...]) -> Floats:
     """Return a finite, non-empty float64 array in the one layout that kernels are compiled for.
@@ -47,6 +49,15 @@ def check_finite(array: np.ndarray, name: str, columns: Sequence[Any] | None = N
     raise InputError(f"{name} holds {kind}{place}; remove or replace such values.")
 
 
+def check_size(rows: int, columns: int) -> None:
+    """Refuse, before it is made, a dense design whose working copies would not fit in memory."""
+    if rows * columns > MOST_CELLS:
+        raise InputError(
+            f"X would be {rows:,} x {columns:,} when dense, and the most that is allowed is "
+            f"{MOST_CELLS:,} values; leave out columns, such as those that are nearly all zero."
+        )
+
+
 def as_number(
     value: Any, name: str, low: float = 0.0, high: float = np.inf, *, above_low: bool = False
 ) -> float:
@@ -61,9 +72,11 @@ def as_number(
     raise InputError(f"{name} must be a finite number {bounds}, not {value!r}.")
 
 
-def as_count(value: Any, name: str, low: int = 1) -> int:
-    """Return a whole number of at least ``low``."""
+def as_count(value: Any, name: str, low: int = 1, high: int | None = None) -> int:
+    """Return a whole number of at least ``low``, and at most ``high``."""
     if isinstance(value, int | np.integer) and not isinstance(value, bool) and value >= low:
+        if high is not None and value > high:
+            raise InputError(f"{name} is {value:,}; the most that is allowed is {high:,}.")
         return int(value)
     raise InputError(f"{name} must be a whole number of at least {low}, not {value!r}.")
 

@@ -44,6 +44,7 @@ def test_replicates_categories_and_outputs(fit, frame, tmp_path):
     assert {path.stem for path in (tmp_path / "out").glob("*.png")} == {
         "coefficients",
         "criterion",
+        "inclusion",
         "sensitivity",
     }
     assert "earlier results" in fit(frame, *options).err
@@ -112,6 +113,11 @@ def test_column_names_stay_text(fit, frame, tmp_path):
         (["--replicates", "age=bp1,bp2"], "already a column"),
         (["--exclude", "bp1,bp2,age,spare,group"], "no predictor left"),
         (["--criterion", "best"], "one of"),
+        (["--family", "logistic"], "needs 2"),
+        (["--family", "poisson"], "cannot be negative"),
+        (["--exposure", "age"], "add --family poisson"),
+        (["--weights", "age"], "a weight must be 0 or more"),
+        (["--keep", "age", "--exclude", "age"], "not among the predictors"),
     ],
 )
 def test_bad_options_name_the_cause(fit, frame, options, cause):
@@ -152,3 +158,39 @@ def test_the_input_is_never_replaced(run_cli, frame, tmp_path):
     assert (
         "the input" in run_cli("fit", path, "--target", "y", "--out", tmp_path, "--overwrite").err
     )
+
+
+def test_two_values_are_logistic_with_odds_ratios(fit, frame, tmp_path):
+    ill = frame.y + np.random.default_rng(1).logistic(0, 2, 300) > 1
+    done = fit(frame.assign(y=np.where(ill, "Case", "control")), "--out", tmp_path / "out")
+    assert "logistic, odds of case" in done.out
+    assert "odds_ratio" in done.out
+    table = pd.read_csv(tmp_path / "out" / "coefficients.csv", index_col=0)
+    X = frame.drop(columns=["y", "group"]).assign(a=frame.group == "a")
+    np.testing.assert_allclose(table, sf.SparseLogisticRegression().fit(X, ill).table())
+    assert json.loads((tmp_path / "out" / "fit.json").read_text())["event"] == "case"
+    assert "odds of 0" in fit(frame.assign(y=ill * 1), "--event", "0").out
+    assert "odds" not in fit(frame.assign(y=ill * 1), "--family", "linear").out
+    assert "--family linear" in fit(frame.assign(y=ill * 1), "--criterion", "bic").err
+
+
+def test_keep_weights_clusters_and_exposure_reach_the_estimator(fit, frame, tmp_path):
+    rng = np.random.default_rng(1)
+    rows = {"w": rng.uniform(1, 2, 300), "id": np.arange(300) // 3, "years": rng.uniform(1, 5, 300)}
+    frame = frame[["age", "spare"]].assign(
+        **rows, y=rng.poisson(rows["years"] * np.exp(frame.age / 2))
+    )
+    options = "--weights", "W", "--cluster", "id", "--exposure", "years", "--keep", "spare"
+    assert fit(frame, "--family", "Poisson", *options, "--out", tmp_path / "out").status == 0
+    model = sf.SparsePoissonRegression(keep=["spare"])
+    model.fit(frame[["age", "spare"]], frame.y, *rows.values())
+    table = pd.read_csv(tmp_path / "out" / "coefficients.csv", index_col=0)
+    pd.testing.assert_frame_equal(table, model.table(), check_index_type=False)
+
+
+def test_nhanes_keeps_its_exposure_and_every_row(run_cli, real_data):
+    table = real_data / "regression" / "nhanes_survival.csv"
+    options = "--replicates", "sbp=sbp1,sbp2", "--keep", "sbp", "--exclude", "t"
+    done = run_cli("fit", table, "--target", "d", *options)
+    assert "3433 rows" in done.out
+    assert "\nsbp " in done.out

@@ -39,7 +39,7 @@ def test_the_irrepresentable_condition_predicts_noise_free_recovery(l1_ratio):
 
 def test_the_sensitivity_curve_runs_from_the_naive_fit_through_the_corrected_one():
     trial = thesis_trial(1, ERROR, p=50)
-    model = sf.SparseRegression(ERROR).fit(trial.W, trial.y)
+    model = sf.SparseRegression(ERROR, "ebic_r").fit(trial.W, trial.y)
     support = model.support_
     curve = sensitivity_curve(trial.W, trial.y, ERROR, support, factors=[0, 1])
     np.testing.assert_allclose(curve.coef, [model.naive_coef_[support], model.coef_[support]])

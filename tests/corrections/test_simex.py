@@ -197,3 +197,22 @@ def test_refusals(settings, cause):
     trial = thesis_trial(0, p=10)
     with pytest.raises(sf.InputError, match=cause):
         sf.Simex(sf.Lasso(0.1), ERROR).set_params(**settings).fit(trial.W, trial.y)
+
+
+def test_an_absurd_number_of_draws_is_refused_before_any_fit():
+    W, error = np.eye(3), sf.AdditiveError(0.1)
+    with pytest.raises(sf.InputError, match="n_draws is 1,000,000,000"):
+        simex(None, W, error, n_draws=10**9)
+    with pytest.raises(sf.InputError, match="n_draws is 1,000,000,000"):
+        sf.Simex(sf.Lasso("no such rule"), error, n_draws=10**9).fit(W, W[0])
+
+
+def test_bootstrap_errors_are_those_of_repeated_studies():
+    error, models = sf.AdditiveError(0.2), []
+    for rng in np.random.default_rng(0).spawn(60):
+        X = rng.standard_normal((200, 2))
+        y = X @ [1, 2] + rng.standard_normal(200)
+        models.append(sf.Simex(sf.Lasso(0.001), error, n_draws=10).fit(error.perturb(X, 1, rng), y))
+    spread = np.std([model.coef_ for model in models], axis=0)
+    assert np.mean([model.stderr() for model in models[:5]], 0) == pytest.approx(spread, rel=0.25)
+    assert np.diff(models[0].conf_int())[:, 0] == pytest.approx(3.92 * models[0].stderr(), 1e-3)

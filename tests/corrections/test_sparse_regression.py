@@ -20,11 +20,12 @@ ERROR = sf.AdditiveError(0.2)
 @pytest.mark.parametrize(
     ("error", "ceiling"), [(ERROR, 1.5), (sf.MultiplicativeError(0.16), 1.47)], ids=repr
 )
-def test_accuracy_and_coverage_on_the_thesis_study(error, ceiling):
+@pytest.mark.parametrize(("criterion", "most"), [("ebic_r", 0.97), ("average", 0.985)])
+def test_accuracy_and_coverage_on_the_thesis_study(error, ceiling, criterion, most):
     measures, covered = [], []
     for seed in range(150):
         trial = thesis_trial(seed, error)
-        model = sf.SparseRegression(error).fit(trial.W, trial.y)
+        model = sf.SparseRegression(error, criterion).fit(trial.W, trial.y)
         measures.append(trial.measure(model.coef_))
         lower, upper = model.conf_int().T
         inside = (lower <= trial.coef) & (trial.coef <= upper)
@@ -32,13 +33,15 @@ def test_accuracy_and_coverage_on_the_thesis_study(error, ceiling):
     means = pd.DataFrame(measures).mean()
     assert means.l1 <= ceiling
     assert means.false_positives <= 0.15
-    assert 0.92 <= np.mean(covered) <= 0.97
+    assert 0.92 <= np.mean(covered) <= most
 
 
-def test_exact_recovery_from_few_rows():
+@pytest.mark.parametrize(("criterion", "least"), [("ebic_r", 0.95), ("average", 0.92)])
+def test_exact_recovery_from_few_rows(criterion, least):
+    model = sf.SparseRegression(criterion=criterion)
     trials = [selection_trial(seed, 40) for seed in range(200)]
-    exact = [t.measure(sf.SparseRegression().fit(t.W, t.y).coef_)["exact"] for t in trials]
-    assert np.mean(exact) >= 0.95
+    exact = [t.measure(model.fit(t.W, t.y).coef_)["exact"] for t in trials]
+    assert np.mean(exact) >= least
 
 
 @pytest.mark.filterwarnings("ignore::steadfield.exceptions.SteadfieldWarning")
@@ -153,18 +156,19 @@ def test_targets_are_independent():
         pd.testing.assert_frame_equal(both.table(target=target), one.table())
 
 
-def test_strong_correlation_is_reported():
+def test_a_criterion_reports_strong_correlation():
     trial = thesis_trial(1, ERROR, correlation=0.9)
     with pytest.warns(SteadfieldWarning, match="strongly correlated.*'x27' with 'x26'"):
-        model = sf.SparseRegression(ERROR).fit(trial.W, trial.y)
+        model = sf.SparseRegression(ERROR, "ebic_r").fit(trial.W, trial.y)
     assert not model.reliable_
     assert "strongly correlated" in model.summary()
 
 
-def test_a_duplicate_column_is_reported():
+def test_a_criterion_reports_a_duplicate_column():
     trial = selection_trial(0, 60)
+    twins = np.column_stack([trial.W, trial.W[:, trial.support[0]]])
     with pytest.warns(SteadfieldWarning, match=r"\(1.00\)"):
-        sf.SparseRegression().fit(np.column_stack([trial.W, trial.W[:, trial.support[0]]]), trial.y)
+        sf.SparseRegression(criterion="ebic_r").fit(twins, trial.y)
 
 
 def test_an_error_model_that_the_data_contradict_is_reported():
@@ -183,7 +187,7 @@ def test_an_error_model_that_the_data_contradict_is_reported():
 def test_riboflavin_keeps_its_gene_names(real_data):
     with np.load(real_data / "regression" / "riboflavin.npz") as data:
         X, y = pd.DataFrame(data["X"], columns=data["genes"]), data["y"]
-    model = sf.SparseRegression().fit(X, y)
+    model = sf.SparseRegression(criterion="ebic_r").fit(X, y)
     genes = list(model.table().index[1:])
     assert genes == list(X.columns[model.support_])
     assert 1 <= len(genes) <= 10

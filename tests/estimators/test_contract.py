@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import steadfield as sf
@@ -13,6 +15,9 @@ ERROR = sf.AdditiveError(variance=0.01)
 ARGUMENTS = {
     "ConditionalScore": {"error": ERROR},
     "CorrectedElasticNet": {"error": ERROR},
+    "CorrectedLogisticLasso": {"error": ERROR},
+    "CorrectedPoissonLasso": {"error": ERROR},
+    "SparseLogisticRegression": {"error": ERROR},
     "Simex": {"estimator": sf.Lasso(0.01), "error": ERROR, "n_draws": 2},
 }
 ESTIMATORS = [getattr(estimators, name)(**ARGUMENTS.get(name, {})) for name in estimators.__all__]
@@ -20,15 +25,18 @@ each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=estimators
 
 
 @pytest.fixture
-def data():
+def data(estimator):
     rng = np.random.default_rng(0)
     X = rng.integers(-9, 10, (60, 6))
-    return X, X @ [3, 0, -2, 0, 0, 0] + rng.integers(-9, 10, 60)
+    y = X @ [3, 0, -2, 0, 0, 0] + rng.integers(-9, 10, 60)
+    if is_classifier(estimator):
+        return X, (y + rng.integers(-20, 21, 60) > 0).astype(int)
+    return X, rng.poisson(np.exp(y / 30)) if get_tags(estimator).target_tags.positive_only else y
 
 
 # The checks fit noise and a handful of rows, about which an estimator may rightly warn.
 @pytest.mark.filterwarnings("ignore::steadfield.exceptions.SteadfieldWarning")
-@parametrize_with_checks(ESTIMATORS)
+@parametrize_with_checks([*ESTIMATORS, sf.Simex(LogisticRegression(), ERROR, n_draws=2)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

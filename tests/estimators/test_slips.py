@@ -57,10 +57,7 @@ def test_a_support_may_name_its_columns(coef):
         (lambda: sf.SparseRegression(0.2).fit(X, Y), r"AdditiveError\(0.2\)"),
         (lambda: sf.Simex(ERROR, sf.Lasso()).fit(X, Y), "must be a regressor"),
         (lambda: sf.SparseRegression().fit(X, Y).plot_criterion(1), "number of targets"),
-        (
-            lambda: sf.Simex(LogisticRegression(), ERROR, n_draws=2).fit(X, Y > 0).predict(X),
-            "Class labels",
-        ),
+        (lambda: sf.Simex(LogisticRegression(), ERROR).fit(X, Y.round()), "Only binary"),
     ],
 )
 def test_the_cause_is_named(slip, cause):

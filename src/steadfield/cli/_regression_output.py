@@ -20,22 +20,58 @@ _MOST_PLOTTED = 30
 def coefficient_table(model: Any, data: Regression) -> pd.DataFrame:
     """The model's table; with an error model, also the uncorrected estimate and the reliability."""
     table = model.table()
-    if data.error is not None:
-        error, W = model.error_.take(model.support_), data.X.to_numpy()[:, model.support_]
-        naive = CorrectedLeastSquares(error_moments(error, W), data.y, fit_intercept=True)
-        table["uncorrected"] = np.append(naive.intercept(naive.naive_coef), naive.naive_coef)
-        table["reliability"] = np.append(np.nan, reliability(W, error) if W.size else [])
+    if data.error is None:
+        return table
+    error, W = model.error_.take(model.support_), data.X.to_numpy()[:, model.support_]
+    if hasattr(model, "naive_coef_"):
+        naive = np.append(model.naive_intercept_, model.naive_coef_[model.support_])
+    else:
+        refit = CorrectedLeastSquares(error_moments(error, W), data.y, fit_intercept=True)
+        naive = np.append(refit.intercept(refit.naive_coef), refit.naive_coef)
+    shares = [
+        reliability(column[~np.isnan(column), None], error.take(np.array([j])))[0]
+        for j, column in enumerate(W.T)
+    ]
+    table.insert(4, "uncorrected", naive)
+    table.insert(5, "reliability", np.append(np.nan, shares))
     return table
 
 
+def report(model: Any, data: Regression, table: pd.DataFrame, target: str) -> str:
+    """What the command prints: for a ratio, that in place of the interval of its logarithm."""
+    scale = {
+        "linear": "",
+        "logistic": f" (logistic, odds of {data.event})",
+        "poisson": " (Poisson)",
+    }[data.family]
+    if data.family != "linear":
+        table = table.drop(columns=["lower", "upper"])
+        ratios = list(table.columns[-3:])
+        table = table[[*table.columns[:2], *ratios, *table.columns[2:-3]]]
+    heading = (
+        f"{target}{scale}: {len(table) - 1} of {data.X.shape[1]} predictors, {len(data.y)} rows, "
+        f"{'no error model' if data.error is None else 'corrected for error'}, 95% intervals"
+    )
+    body = table.rename_axis(None).to_string(float_format="{:.4g}".format, na_rep="")
+    notes = [note.replace("Use keep to", "Use --keep to") for note in model.notes_]
+    return "\n".join([heading, body, *notes])
+
+
 def write_results(
-    folder: Path, model: Any, data: Regression, table: pd.DataFrame, source: str, target: str
+    folder: Path,
+    model: Any,
+    data: Regression,
+    table: pd.DataFrame,
+    source: str,
+    target: str,
+    about_rows: dict[str, str | None],
 ) -> None:
-    """Write the table, a record of the fit, and those plots that have something to show."""
+    """Write the tables, a record of the fit, and those plots that have something to show."""
     import matplotlib.pyplot as plt
 
     write_table(table.reset_index(), folder / "coefficients.csv")
     variance = error_moments(model.error_, data.X.to_numpy()).variance
+    names = data.X.columns
     record = {
         "format_version": 1,
         "steadfield": version("steadfield"),
@@ -46,20 +82,41 @@ def write_results(
         "estimator": type(model).__name__,
         "criterion": getattr(model, "criterion", None),
         "error": data.error and type(data.error).__name__,
-        "error_variance": dict(zip(data.X.columns, variance.tolist(), strict=True)),
-        "noise_variance": float(model.noise_variance_),
+        "error_variance": dict(zip(names, variance.tolist(), strict=True)),
+        "noise_variance": float(model.noise_variance_) if data.family == "linear" else None,
         "notes": model.notes_,
+        "family": data.family,
+        "event": data.event,
+        "keep": data.keep,
+        **about_rows,
+        "credible_sets": [list(names[s]) for s in getattr(model, "credible_sets_", ())],
+        "confounders": list(names[getattr(model, "confounders_", [])]),
     }
     (folder / "fit.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
-    plots = {"coefficients": _plot_coefficients(table.iloc[1:], target)}
+    change = {"linear": target, "logistic": "the log odds", "poisson": "the log rate"}[data.family]
+    plots = {"coefficients": _plot_coefficients(table.iloc[1:], change)}
+    if hasattr(model, "inclusion_") and record["criterion"] in (None, "average"):
+        write_table(_inclusion_table(model), folder / "inclusion.csv")
+        plots["inclusion"] = model.plot_inclusion()
     if hasattr(model, "plot_criterion"):
         plots["criterion"] = model.plot_criterion()
-    if data.error is not None and variance[model.support_].any():
+    # The curve refits the support alone, on complete rows of equal weight.
+    plain = data.family == "linear" and not (data.rows or record["confounders"])
+    if plain and data.error and variance[model.support_].any() and data.X.notna().all(axis=None):
         plots["sensitivity"] = sensitivity_curve(data.X, data.y, data.error, model.support_).plot()
     for name, ax in plots.items():
         ax.figure.savefig(folder / f"{name}.png", dpi=130)
         plt.close(ax.figure)
+
+
+def _inclusion_table(model: Any) -> pd.DataFrame:
+    sets = pd.array([None] * len(model.inclusion_), dtype="Int64")
+    for number, members in enumerate(model.credible_sets_, 1):
+        sets[members] = number
+    columns = {"column": model.columns_, "inclusion": model.inclusion_, "credible_set": sets}
+    table = pd.DataFrame(columns | {"averaged": model.averaged_coef_})
+    return table.sort_values("inclusion", ascending=False, kind="stable")
 
 
 def _plot_coefficients(table: pd.DataFrame, target: str) -> Any:
@@ -68,7 +125,7 @@ def _plot_coefficients(table: pd.DataFrame, target: str) -> Any:
     clearest = np.argsort((table.stderr / table.estimate.abs()).to_numpy())[:_MOST_PLOTTED]
     shown, rows = table.iloc[clearest], np.arange(len(clearest))
     ax = plt.subplots(figsize=(6.4, 1.8 + 0.3 * len(shown)), layout="constrained")[1]
-    half = shown.upper - shown.estimate
+    half = [shown.estimate - shown.lower, shown.upper - shown.estimate]
     ax.errorbar(shown.estimate, rows, xerr=half, fmt="o", capsize=3, label="estimate, 95% interval")
     if "uncorrected" in shown:
         ax.plot(shown.uncorrected, rows, "x", color="C1", zorder=3, label="uncorrected")

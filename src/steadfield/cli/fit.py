@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,7 +11,8 @@ from .._progress import logger, show
 from ..exceptions import InputError
 from ._options import DecimalMark, Header, Sep, Sheet
 
-_OUTPUTS = ("coefficients.csv", "fit.json", "coefficients.png", "criterion.png", "sensitivity.png")
+_PLOTS = ("coefficients.png", "inclusion.png", "criterion.png", "sensitivity.png")
+_OUTPUTS = ("coefficients.csv", "inclusion.csv", "fit.json", *_PLOTS)
 
 
 def fit(
@@ -45,6 +46,25 @@ def fit(
     exclude: Annotated[
         str | None, typer.Option(metavar="A,B", help="Columns that are not predictors.")
     ] = None,
+    keep: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Predictors that always stay in the model.")
+    ] = None,
+    family: Annotated[
+        str, typer.Option(help="linear, logistic, poisson, or auto: logistic for two values.")
+    ] = "auto",
+    event: Annotated[
+        str | None,
+        typer.Option(metavar="VALUE", help="The value of a two-valued target whose odds to model."),
+    ] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The rows' sampling weights.")
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Labels of rows that belong together.")
+    ] = None,
+    exposure: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The time at risk, for --family poisson.")
+    ] = None,
     drop_missing: Annotated[
         bool, typer.Option("--drop-missing", help="Drop rows that lack a value, and count them.")
     ] = False,
@@ -52,8 +72,9 @@ def fit(
         bool, typer.Option("--keep-all", help="Estimate every predictor, with no selection.")
     ] = False,
     criterion: Annotated[
-        str, typer.Option(help="For selection: ebic_r, ebic, efic, ric, fic, bic or aic.")
-    ] = "ebic_r",
+        str,
+        typer.Option(help="average, or one support by ebic_r, ebic, efic, ric, fic, bic or aic."),
+    ] = "average",
     out: Annotated[Path | None, typer.Option(help="A folder for the table and plots.")] = None,
     overwrite: Annotated[bool, typer.Option(help="Replace earlier results in --out.")] = False,
     sep: Sep = None,
@@ -62,13 +83,19 @@ def fit(
     sheet: Sheet = None,
 ) -> None:
     """Find the columns that explain a target, allowing for error in them."""
+    from .._checks import as_choice
     from ..tables import read_table
     from ._regression_table import read_regression
 
-    if keep_all and log_variance:
-        raise InputError("--keep-all needs additive error; leave it or --log-variance out.")
-    if keep_all and criterion != "ebic_r":
+    family = as_choice(family, "--family", ("auto", "linear", "logistic", "poisson"))
+    about_rows = {"sample_weight": weights, "clusters": cluster, "exposure": exposure}
+    averages = criterion.lower() == "average"
+    if keep_all and not averages:
         raise InputError("--keep-all selects nothing; leave it or --criterion out.")
+    if not averages and (keep or weights or cluster):
+        raise InputError("--keep, --weights and --cluster need the default; leave --criterion out.")
+    if exposure and family != "poisson":
+        raise InputError("--exposure is for counts; add --family poisson.")
     folder = nullcontext() if out is None else output_folder(out, _OUTPUTS, overwrite, [table])
     with folder as staging:
         source = read_table(table, sep=sep, decimal=decimal, header=header, sheet=sheet)
@@ -78,35 +105,51 @@ def fit(
             target,
             columns=columns,
             exclude=exclude,
+            keep=keep,
             error_variance=error_variance or [],
             log_variance=log_variance or [],
             replicates=replicates or [],
+            about_rows={argument: name for argument, name in about_rows.items() if name},
+            family=family,
+            event=event,
             drop_missing=drop_missing,
+            fills_gaps=averages,
         )
-        if keep_all and len(data.y) < data.X.shape[1] + 2:
-            raise InputError(
-                f"{len(data.y)} rows are too few to estimate all {data.X.shape[1]} predictors; "
-                "leave --keep-all out, or name fewer with --columns."
-            )
-        if len(set(data.y)) == 2:
-            logger.info("%r holds two values, so this is a linear probability model.", target)
-        from .. import estimators
-        from ._regression_output import coefficient_table, write_results
+        from ._regression_output import coefficient_table, report, write_results
 
-        if keep_all:
-            model = estimators.ConditionalScore(data.error, support=None)
-        else:
-            model = estimators.SparseRegression(data.error, criterion)
-        coefficients = coefficient_table(model.fit(data.X, data.y), data)
+        model = _estimator(data, criterion, keep_all).fit(data.X, data.y, **data.rows)
+        coefficients = coefficient_table(model, data)
         if staging is not None:
-            write_results(staging, model, data, coefficients, source.source, target)
-
-    lines = [
-        f"{target}: {len(coefficients) - 1} of {data.X.shape[1]} predictors, {len(data.y)} rows, "
-        f"{'no error model' if data.error is None else 'corrected for error'}, 95% intervals",
-        coefficients.rename_axis(None).to_string(float_format="{:.4g}".format, na_rep=""),
-        *model.notes_,
-    ]
-    show("\n".join(lines))
+            write_results(staging, model, data, coefficients, source.source, target, about_rows)
+    show(report(model, data, coefficients, target))
     if out is not None:
         logger.info("Wrote the table and plots to %s.", out)
+
+
+def _estimator(data: Any, criterion: str, keep_all: bool) -> Any:
+    from .. import estimators
+    from ..error_models import MultiplicativeError
+
+    if keep_all and len(data.y) < data.X.shape[1] + 2:
+        raise InputError(
+            f"{len(data.y)} rows are too few to estimate all {data.X.shape[1]} predictors; "
+            "leave --keep-all out, or name fewer with --columns."
+        )
+    if criterion.lower() != "average":
+        if data.family != "linear":
+            raise InputError(
+                f"--criterion is for linear fits, and this one is {data.family}; leave it out, "
+                "or pass --family linear."
+            )
+        return estimators.SparseRegression(data.error, criterion)
+    plain = not (
+        data.rows or isinstance(data.error, MultiplicativeError) or data.X.isna().any(axis=None)
+    )
+    if keep_all and data.family == "linear" and plain:
+        return estimators.ConditionalScore(data.error, support=None)
+    kind: Any = {
+        "linear": estimators.SparseRegression,
+        "logistic": estimators.SparseLogisticRegression,
+        "poisson": estimators.SparsePoissonRegression,
+    }[data.family]
+    return kind(data.error, keep=list(data.X) if keep_all else data.keep, groups=data.terms)

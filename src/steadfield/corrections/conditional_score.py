@@ -23,8 +23,9 @@ from ..solvers.lasso_family import elastic_net
 from ..solvers.penalty import per_target
 from ..solvers.square_root import sqrt_lasso
 from .corrected import CorrectedNet, without_empty_columns
+from .equations import Estimate
 from .penalised_score import PenalisedScore
-from .refit import CorrectedLeastSquares, Estimate
+from .refit import CorrectedLeastSquares
 from .support import as_columns
 
 PENALTIES = ("ridge", "lasso", "elastic_net", "sqrt_lasso", "ped")

@@ -4,7 +4,7 @@ The estimate is ``b = (W'W - n kappa Su)^-1 W'y``. ``kappa = 1`` is the method o
 breaks down as ``kappa`` nears the value at which the error would explain the whole residual.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,21 +13,9 @@ from scipy.special import chdtr
 from .._types import Floats
 from ..error_models.moments import Moments, as_matrix
 from ..solvers.design import centre
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """Coefficients, with a covariance whose last row and column belong to the intercept."""
-
-    coef: Floats
-    covariance: Floats
-    degrees_of_freedom: int
-    noise_variance: float
-
-    @property
-    def stderr(self) -> Floats:
-        """Standard errors of the coefficients, then of the intercept."""
-        return np.sqrt(np.maximum(self.covariance.diagonal(), 0))
+from ..solvers.losses import Squares
+from ..solvers.rows import Rows
+from .equations import Equations, Estimate
 
 
 class CorrectedLeastSquares:
@@ -80,20 +68,13 @@ class CorrectedLeastSquares:
 
     @property
     def safe_kappa(self) -> float:
-        """A ``kappa`` that stays clear of the largest, after Fuller's modified estimator."""
-        if not self._error.any():
-            return 0.0
-        capped = min(1.0, self.largest_kappa - 1 / self.n)
-        return max(0.0, capped - (len(self.mean) + 1) / self.n)
+        """The ``kappa`` that a refit uses."""
+        return safe_kappa(self.largest_kappa, self.n, len(self.mean)) if self._error.any() else 0.0
 
     @property
     def overstated(self) -> bool:
-        """Whether even noise-free data would rarely leave residuals this small for the error."""
-        return bool(chdtr(self.degrees_of_freedom, self.n * self.largest_kappa) < 1e-6)
-
-    def inverse(self, kappa: float) -> Floats:
-        """``(W'W - n kappa Su)^-1``."""
-        return self._to_coef @ self._inflation(kappa) @ self._to_coef.T
+        """Whether the residuals are too small for the stated error."""
+        return is_overstated(self.largest_kappa, self.n, len(self.mean))
 
     def coef(self, kappa: float) -> Floats:
         """The corrected coefficients."""
@@ -108,32 +89,23 @@ class CorrectedLeastSquares:
 
         With ``ratio``, ``Su`` is relative to the noise variance, which ``kappa`` estimates.
         """
-        coef, rows = self.coef(kappa), len(self.y)
-        residual = self.y - self.W @ coef
-        variance = float(residual @ residual) / max(self.degrees_of_freedom, 1)
-        weight = np.full(rows, np.sqrt(rows / max(self.degrees_of_freedom, 1)))
-        if leverage:
-            free = 1 - np.square(self._basis).sum(axis=1) - self.fit_intercept / rows
-            # A row that is fitted exactly shows nothing of its noise, so assume the usual.
-            exact = free < 1e-8
-            residual = np.where(exact, np.sqrt(variance), residual)
-            # Additive error evens out the residuals' variances, and HC3 then covers too often.
-            additive = self.moments.relative is None and self._error.any()
-            weight = np.where(exact, 1.0, free) ** (-0.5 if additive else -1.0)
-        products = kappa * self.n / rows * self.moments.row_products(coef)
-        explained = float(coef @ as_matrix(self.moments.covariance) @ coef)
-        noise = variance / (1 + explained) if ratio else max(variance - explained, 0.0)
-        if ratio:
-            products = np.outer(residual**2 / (1 + explained), self.moments.row_products(coef))
-        inverse = self.inverse(kappa)
-        # The intercept is mean(y) - mean(W) b, so it inherits the slopes' errors.
-        to_all = np.column_stack([inverse, -inverse @ self.mean])
-        influence = (self.W * residual[:, None] + products) @ to_all
-        influence[:, -1] += self.fit_intercept * residual / rows
-        influence *= weight[:, None]
-        estimated = (kappa * self.n) ** 2 * self.moments.product_covariance(coef)
-        covariance = influence.T @ influence + to_all.T @ estimated @ to_all
-        return Estimate(coef, covariance, self.degrees_of_freedom, noise)
+        coef, count = self.coef(kappa), len(self.y)
+        equations = Equations(
+            self.moments, self.y + self._y_mean, Squares(), Rows.plain(count), self.fit_intercept
+        )
+        parameters = equations.standardised(coef, self.intercept(coef))
+        estimate = equations.estimate(parameters, kappa * self.n / count, leverage, ratio)
+        return replace(estimate, coef=coef)
 
     def _inflation(self, kappa: float) -> Floats:
         return np.linalg.inv(np.eye(len(self._error)) - kappa * self._error)
+
+
+def safe_kappa(largest: float, n: float, size: int) -> float:
+    """A ``kappa`` that stays clear of the largest, after Fuller's modified estimator."""
+    return max(0.0, min(1.0, largest - 1 / n) - (size + 1) / n)
+
+
+def is_overstated(largest: float, n: float, size: int) -> bool:
+    """Whether even noise-free data would rarely leave residuals this small for the error."""
+    return bool(chdtr(n - size, n * largest) < 1e-6)

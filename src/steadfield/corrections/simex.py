@@ -17,6 +17,8 @@ from ..exceptions import InputError
 
 EXTRAPOLANTS = ("linear", "quadratic", "rational")
 LEVELS = (0.5, 1.0, 1.5, 2.0)
+#: Far beyond the few hundred after which simulation noise no longer matters.
+MOST_DRAWS, _MOST_LEVELS = 100_000, 100
 
 Refit = Callable[[Floats], ArrayLike]
 
@@ -114,7 +116,7 @@ def simex(
     levels : array
         Added error variances, as multiples of the original.
     n_draws : int
-        Refits at each level. Only running sums are kept.
+        Refits at each level, 100,000 at most. Only running sums are kept.
     extrapolant : {"linear", "quadratic", "rational"}
         The rational one falls back to the quadratic, entry by entry, when its pole is near.
     seed, n_jobs
@@ -122,13 +124,14 @@ def simex(
     """
     W = as_floats(W, "X", 2)
     extrapolant = as_choice(extrapolant, "extrapolant", EXTRAPOLANTS)
-    n_draws = as_count(n_draws, "n_draws")
+    n_draws = as_count(n_draws, "n_draws", high=MOST_DRAWS)
     if not isinstance(error, ErrorModel):
         raise InputError(f"error must be an error model such as AdditiveError, not {error!r}.")
     added = np.setdiff1d(as_floats(levels, "levels", 1), [0.0])
     needed = 1 if extrapolant == "linear" else 2
     if len(added) < needed or added[0] < 0:
         raise InputError(f"levels must be {needed} or more different positive numbers.")
+    as_count(len(added), "The number of levels", high=_MOST_LEVELS)
     naive = np.asarray(refit(W) if naive is None else naive, dtype=float)
     seeds = np.random.default_rng(seed).integers(2**63, size=n_draws)
     tasks = [seeds[first : first + _TASK_DRAWS] for first in range(0, n_draws, _TASK_DRAWS)]

@@ -17,8 +17,12 @@ from ..error_models.moments import Moments, error_rows
 from ..selection.criteria import CRITERIA
 from ..selection.search import SupportSearch
 from ..solvers.design import Design, centre, column_sizes
-from .refit import CorrectedLeastSquares, Estimate
+from .averaged import AveragedFit
+from .equations import Estimate
+from .predictors import Predictor
+from .refit import CorrectedLeastSquares
 from .rivals import Rival, find_rivals
+from .root import Root
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,26 @@ class SparseFit:
     rivals: tuple[Rival, ...]
     full: bool
     overstated: bool
+
+    def as_certain(self, p: int) -> AveragedFit:
+        """As an average that puts all its weight on this support."""
+        coef, naive, inclusion = np.zeros((3, p))
+        coef[self.support], naive[self.support] = self.estimate.coef, self.naive_coef
+        inclusion[self.support], none = 1.0, np.empty(0, np.intp)
+        return AveragedFit(
+            self.support,
+            Root(self.estimate, self.naive_coef, self.naive_intercept, self.overstated),
+            mixture=None,
+            confounders=none,
+            averaged=Predictor(coef, self.intercept),
+            noisy=Predictor(naive, self.naive_intercept),
+            inclusion=inclusion,
+            credible_sets=list(self.support[:, None]),
+            fillers={},
+            scores=self.scores,
+            stand_ins=none,
+            is_diffuse=False,
+        )
 
 
 def sparse_regression(

@@ -88,6 +88,19 @@ class MeasurementError(ABC):
         self.for_columns(None)
         return self._rearranged(lambda given, _: restrict(given, columns))
 
+    def spread_over(self, sources: Ints, count: int) -> Self:
+        """The error of columns made from ``count`` others; a source of -1 means no error."""
+        self._spread_of(np.empty((0, count)))
+        model = copy(self)
+        for attribute, _ in self._error_free:
+            given = getattr(self, attribute)
+            setattr(model, attribute, given if given.ndim else np.full(count, given))
+        return model._rearranged(
+            lambda given, error_free: restrict(
+                np.pad(given, (0, 1), constant_values=error_free), sources
+            )
+        )
+
     def _rearranged(self, arrange: Callable[[Floats, float], Floats]) -> Self:
         model = copy(self)
         model.names = None

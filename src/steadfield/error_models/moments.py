@@ -1,6 +1,6 @@
 """The second moments of a design's error, and covariances that may be given by their diagonal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,12 +21,15 @@ class Moments:
         For multiplicative error: row ``w`` has the error covariance ``relative * outer(w, w)``.
     degrees_of_freedom : (p,), optional
         Of the estimate of each variance, if it is not known exactly.
+    by_row : (n, p), optional
+        Each entry's error variance, if rows differ and columns' errors are independent.
     """
 
     design: Floats
     covariance: Floats
     relative: Floats | None = None
     degrees_of_freedom: Floats | None = None
+    by_row: Floats | None = None
 
     @property
     def variance(self) -> Floats:
@@ -40,15 +43,50 @@ class Moments:
             restrict(self.covariance, columns),
             None if self.relative is None else restrict(self.relative, columns),
             None if self.degrees_of_freedom is None else self.degrees_of_freedom[columns],
+            None if self.by_row is None else self.by_row[:, columns],
         )
 
     def scaled(self, factor: float) -> "Moments":
         """The moments if the error covariance were ``factor`` times as large."""
         relative = None if self.relative is None else factor * self.relative
-        return Moments(self.design, factor * self.covariance, relative, self.degrees_of_freedom)
+        by_row = None if self.by_row is None else factor * self.by_row
+        covariance = factor * self.covariance
+        return Moments(self.design, covariance, relative, self.degrees_of_freedom, by_row)
+
+    def with_exact(self, columns: list[Floats]) -> "Moments":
+        """With some more columns, which have no error."""
+        if not columns:
+            return self
+        more, counts = (0, len(columns)), self.degrees_of_freedom
+        return Moments(
+            np.column_stack([self.design, *columns]),
+            np.pad(self.covariance, more),
+            None if self.relative is None else np.pad(self.relative, more),
+            None if counts is None else np.pad(counts, more, constant_values=np.inf),
+            None if self.by_row is None else np.pad(self.by_row, ((0, 0), more)),
+        )
+
+    def of_rows(self, rows: Ints) -> "Moments":
+        """The moments of some rows."""
+        by_row = None if self.by_row is None else self.by_row[rows]
+        part = replace(self, design=self.design[rows], by_row=by_row)
+        return replace(part, covariance=part.averaged(np.ones(len(rows))))
+
+    def averaged(self, weights: Floats) -> Floats:
+        """The mean over rows of the weight times the error covariance, shaped as ``covariance``."""
+        W, weights = self.design, weights / len(weights)
+        if self.by_row is not None:
+            return weights @ self.by_row
+        if self.relative is None:
+            return self.covariance * weights.sum()
+        if self.relative.ndim == 2:
+            return self.relative * ((W.T * weights) @ W)
+        return self.relative * np.einsum("i,ij,ij->j", weights, W, W)
 
     def row_products(self, coef: Floats) -> Floats:
         """Each row's error covariance times ``coef``; broadcasts to (n, p)."""
+        if self.by_row is not None:
+            return self.by_row * coef
         if self.relative is None:
             return times(coef, self.covariance)
         return self.design * times(self.design * coef, self.relative)

@@ -9,6 +9,7 @@ from .._checks import check_finite
 from .._types import Floats, Ints
 from ..exceptions import InputError
 from .base import column_names
+from .by_row import RowVariances
 
 # An offset between readings is real at this many standard errors, judged on enough pairs.
 _DRIFT, _FEWEST_PAIRS = 4.0, 20
@@ -69,6 +70,24 @@ class Replicates:
         import pandas as pd
 
         return pd.DataFrame(self.mean(), self.index, list(self.names))
+
+    def row_variances(self) -> RowVariances | None:
+        """The error variance of each mean, if rows were read unequally often."""
+        counts, one = self.counts, self.error_covariance(correlated=False, of_mean=False)
+        fewest = np.where(counts > 0, counts, len(self.values)).min(axis=0)
+        if not ((fewest < counts.max(axis=0)) & (one > 0)).any():
+            return None
+        of_mean = self.error_covariance(correlated=False, of_mean=True)
+        values = np.where(counts > 0, one / np.maximum(counts, 1), of_mean)
+        return RowVariances(values, readings=self.mean())
+
+    def tails(self) -> Floats:
+        """The sampling variance of each pooled variance over that for Gaussian errors, or 1."""
+        repeats = np.maximum(self.counts - 1.0, 0)
+        squares = np.nansum((self.values - self.mean()) ** 2, axis=0)
+        shares = squares / np.maximum(squares.sum(axis=0), 1e-300)
+        total = np.maximum(repeats.sum(axis=0), 1)
+        return np.maximum(np.sum((shares - repeats / total) ** 2, axis=0) * total / 2, 1.0)
 
     def error_covariance(self, correlated: bool, of_mean: bool) -> Floats:
         """The pooled covariance within rows (or its diagonal), of one reading or of the mean."""

@@ -1,9 +1,13 @@
 from .conditional_score import ConditionalScore as ConditionalScore
 from .corrected import CorrectedElasticNet as CorrectedElasticNet
+from .corrected_glm import CorrectedLogisticLasso as CorrectedLogisticLasso
+from .corrected_glm import CorrectedPoissonLasso as CorrectedPoissonLasso
 from .group_lasso import GroupLasso as GroupLasso
 from .lasso import ElasticNet as ElasticNet
 from .lasso import Lasso as Lasso
 from .ped import PED as PED
 from .simex import Simex as Simex
+from .sparse_glm import SparseLogisticRegression as SparseLogisticRegression
+from .sparse_glm import SparsePoissonRegression as SparsePoissonRegression
 from .sparse_regression import SparseRegression as SparseRegression
 from .sqrt_lasso import SqrtLasso as SqrtLasso

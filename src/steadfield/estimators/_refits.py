@@ -1,10 +1,10 @@
-"""Fitting a user's regressor again, at the tuning that it chose on the observed data."""
+"""Fitting a user's estimator again, at the tuning that it chose on the observed data."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from .._types import Floats, Ints
 from ..corrections.quick_refit import ElasticNetRefit
@@ -28,15 +28,24 @@ class Refit:
         return parameters[..., np.append(self.columns, -1)]
 
     def predictions(self, X: Floats, W: Floats) -> Floats:
-        return self._fit(W).predict(self._widened(X[:, self.columns]))
+        return responses(self._fit(W), self._widened(X[:, self.columns]))
 
     def _fit(self, W: Floats) -> Any:
         return clone(self.estimator).fit(self._widened(W), self.y)
 
     def _widened(self, W: Floats) -> Any:
         whole = np.zeros((len(W), self.p))
-        whole[:, self.columns] = W
+        whole[:, self.columns] = W[:, : len(self.columns)]
         return labelled(whole, self.names)
+
+
+def responses(fitted: Any, X: Any) -> Floats:
+    """A regressor's predictions, or a classifier's probability or decision for its second class."""
+    if not is_classifier(fitted):
+        return fitted.predict(X)
+    if hasattr(fitted, "predict_proba"):
+        return fitted.predict_proba(X)[:, 1]
+    return fitted.decision_function(X)
 
 
 def labelled(X: Floats, names: Any) -> Any:
@@ -58,6 +67,11 @@ def parameters_of(fitted: Any, shape: tuple[int, ...]) -> Floats:
 def with_fixed_tuning(fitted: Any) -> Any:
     """An unfitted copy, with the settings that a rule such as ``"cv"`` chose."""
     settings = fitted.get_params(deep=False)
+    if type(fitted).__name__ == "LogisticRegressionCV":
+        fixed = {"Cs": np.ravel(fitted.C_)[:1]}
+        if np.size(settings["l1_ratios"]) > 1:
+            fixed["l1_ratios"] = np.ravel(fitted.l1_ratio_)[:1]
+        return clone(fitted).set_params(**fixed, cv=2)
     if not isinstance(settings.get("alpha"), str):
         return clone(fitted)
     chosen = [name for name in ("alpha", "l1_ratio", "weights", "threshold") if name in settings]

@@ -16,13 +16,14 @@ from ..corrections.support import as_columns
 from ..error_models import MeasurementError
 from ..exceptions import InputError, SteadfieldWarning
 from ..solvers.penalty import per_target
-from ._inference import RefittedRegressor
+from ._inference import Inference, Refitted
+from ._noisy import NoisyRegressor
 from .lasso import ElasticNet
 from .ped import PED
 from .sqrt_lasso import SqrtLasso
 
 
-class ConditionalScore(RefittedRegressor):
+class ConditionalScore(Inference, NoisyRegressor):
     """The conditional score of Stefanski and Carroll for additive error, with Davies's penalties.
 
     Without a penalty it solves ``(X'X / n - Su) b = X'y / n``, and gives sandwich errors through
@@ -104,7 +105,7 @@ class ConditionalScore(RefittedRegressor):
         for name in "coef", "intercept", "noise_variance", "converged", "alpha":
             values = np.concatenate([getattr(fit, name) for fit in fits])
             setattr(self, f"{name}_", values if y.ndim == 2 else values[0])
-        refits = [(fit.columns, estimate) for fit in fits for estimate in fit.estimates]
+        refits = [Refitted(fit.columns, estimate) for fit in fits for estimate in fit.estimates]
         self._set_refits(refits if self._penalty is None else [])
         fitted = np.concatenate([fit.columns for fit in fits])
         nonzero = np.flatnonzero(np.atleast_2d(self.coef_).any(axis=0))
@@ -112,7 +113,7 @@ class ConditionalScore(RefittedRegressor):
 
         self.notes_ = []
         if self._penalty is None and len(dependent := np.concatenate([f.dependent for f in fits])):
-            names = ", ".join(repr(self._names()[j]) for j in np.unique(dependent)[:5])
+            names = ", ".join(repr(self.columns_[j]) for j in np.unique(dependent)[:5])
             self.notes_.append(
                 f"Left out as constant, or combinations of earlier columns: {names}."
             )
@@ -140,7 +141,7 @@ class ConditionalScore(RefittedRegressor):
             as_choice(support, "support, if not columns or a regressor,", ("auto",))
             support = "auto" if self._penalty is None and X.shape[1] >= len(X) - 1 else None
         elif not (support is None or hasattr(support, "fit")):
-            support = as_columns(support, X.shape[1], getattr(self, "feature_names_in_", None))
+            support = self._named_columns(support, "support")
         if not (tuned or isinstance(support, str) or hasattr(support, "fit")):
             yield Y, settings | {"support": support, "alpha": alphas}
             return

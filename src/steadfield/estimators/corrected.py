@@ -1,5 +1,6 @@
 """The corrected lasso, elastic net and ridge regression."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -15,12 +16,13 @@ from ..error_models.moments import in_units
 from ..exceptions import InputError
 from ..selection.choice import Tuning
 from ..selection.tuned_solvers import tune_elastic_net, unit_free_l1_ratio
-from ..selection.tuning import RULES, cross_validate, tune
+from ..selection.tuning import RULES, Loss, cross_validate, tune
 from ..solvers.design import column_sizes
 from ..solvers.results import Path
 from ._base import TrainingData
 from ._noisy import NoisyRegressor
 from ._penalised import PenalisedRegressor
+from ._sample import tuning_rows
 
 
 class CorrectedElasticNet(NoisyRegressor, PenalisedRegressor):
@@ -63,38 +65,53 @@ class CorrectedElasticNet(NoisyRegressor, PenalisedRegressor):
         self.fit_intercept = fit_intercept
         self.cv = cv
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
+    ) -> Self:
         """Fit each column of ``y`` on the observed ``X``."""
         W, y = self._validate_noisy(X, y)
         moments = error_moments(self.error_, W)
-        data = TrainingData.of(moments.design, y, self.fit_intercept)
+        rows, weights, splits = tuning_rows(self, W, y, sample_weight, groups)
+        moments = moments if isinstance(rows, slice) else moments.of_rows(rows)
+        data = TrainingData.of(moments.design, y[rows], self.fit_intercept, weights)
         scale = column_sizes(data.X) if self.standardize else np.ones(W.shape[1])
         scaled = data.X / scale if self.standardize else data.X
-        covariance = in_units(moments.covariance, scale)
+        covariance = in_units(moments.averaged(weights), scale)
 
-        self.l1_ratio_: Any = self.l1_ratio
+        def held_out_loss(X_test: Floats, y_test: Floats, path: Path, test: Ints) -> Floats:
+            error = moments.of_rows(test).averaged(weights[test] / weights[test].mean())
+            return corrected_loss(X_test, y_test, in_units(error, scale), path.coef)
+
+        self.l1_ratio_ = self.l1_ratio
         if isinstance(self.alpha, str):
+            data, unit = self._safe_units(replace(data, X=scaled))
             ratios = unit_free_l1_ratio(scaled, data.y, self.l1_ratio)
-            self._set_tuned(self._tune(scaled, data.y, covariance, ratios, W, scale), data)
+            self._set_tuned(
+                self._tune(scaled, data.y, covariance, ratios, splits, held_out_loss), data
+            )
             self.l1_ratio_ = ratios[data.target_rows]
+            self._set_coef(self.coef_ / scale, data)
+            self._restore_units(unit)
         else:
             solution = CorrectedNet(scaled, covariance, self.l1_ratio).solve(data.y, self.alpha)
             self._set_fixed(solution, solution.alpha, data)
-        self._set_coef(self.coef_ / scale, data)
+            self._set_coef(self.coef_ / scale, data)
         return self
 
     def _tune(
-        self, X: Floats, y: Floats, covariance: Floats, ratios: Floats, W: Floats, scale: Floats
+        self,
+        X: Floats,
+        y: Floats,
+        covariance: Floats,
+        ratios: Floats,
+        splits: Any,
+        held_out_loss: Loss,
     ) -> list[Tuning]:
         rule, Y = as_choice(self.alpha, "alpha, if not a number,", RULES), y.reshape(len(y), -1)
-        options = {"cv": self.cv, "fit_intercept": self.fit_intercept}
+        options = {"cv": splits, "fit_intercept": self.fit_intercept}
         if not covariance.any():
             return tune_elastic_net(X, y, rule, self.l1_ratio, **options)
         prepare = partial(CorrectedNet, covariance=covariance, l1_ratio=self.l1_ratio)
-
-        def held_out_loss(X_test: Floats, y_test: Floats, path: Path, rows: Ints) -> Floats:
-            error = in_units(error_moments(self.error_, W[rows]).covariance, scale)
-            return corrected_loss(X_test, y_test, error, path.coef)
 
         if rule == "cv":
             paths = [partial(CorrectedNet.path, l1_ratio=ratio) for ratio in ratios]

@@ -65,9 +65,11 @@ class GroupLasso(PenalisedRegressor):
         self.cv = cv
         self.warm_start = warm_start
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
+    ) -> Self:
         """Fit ``y``, of shape (samples,) or (samples, targets)."""
-        data = self._prepare(X, y)
+        data, splits = self._prepare(X, y, sample_weight, groups)
         options: dict[str, Any] = {"groups": self.groups, "weights": self.weights}
         if not isinstance(self.alpha, str):
             last = getattr(self, "coef_", np.empty(0))
@@ -78,6 +80,7 @@ class GroupLasso(PenalisedRegressor):
             self.l1_ratio_ = self.l1_ratio
             return self
 
+        data, unit = self._safe_units(data, shared=True)
         ratio = float(unit_free_l1_ratio(data.X, data.y.ravel(), self.l1_ratio)[0])
         n, p = data.X.shape
         options["eps"] = 1e-2 if p > n else 1e-4
@@ -92,10 +95,11 @@ class GroupLasso(PenalisedRegressor):
             data.X,
             data.y,
             self.alpha,
-            cv=self.cv,
+            cv=splits,
             fit_intercept=self.fit_intercept,
             prune=False,
         )
         self._set_fixed(tuning.solution, tuning.alpha, data)
         self.l1_ratio_, self.tuning_ = ratio, tuning
+        self._restore_units(unit)
         return self

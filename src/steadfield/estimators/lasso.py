@@ -77,13 +77,16 @@ class ElasticNet(PenalisedRegressor):
         self.max_iter = max_iter
         self.warm_start = warm_start
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit ``y``, of shape (samples,) or (samples, targets)."""
-        data = self._prepare(X, y)
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
+    ) -> Self:
+        """Fit ``y``, of shape (samples,) or (samples, targets). Folds keep ``groups`` whole."""
+        data, splits = self._prepare(X, y, sample_weight, groups)
         options: dict[str, Any] = {"weights": self.weights, "positive": self.positive}
-        self.l1_ratio_: Any = self.l1_ratio
+        self.l1_ratio_ = self.l1_ratio
         if isinstance(self.alpha, str):
-            options |= {"cv": self.cv, "fit_intercept": self.fit_intercept, "prune": self.prune}
+            data, unit = self._safe_units(data)
+            options |= {"cv": splits, "fit_intercept": self.fit_intercept, "prune": self.prune}
             self._set_tuned(
                 tune_elastic_net(data.X, data.y, self.alpha, self.l1_ratio, **options), data
             )
@@ -91,6 +94,7 @@ class ElasticNet(PenalisedRegressor):
             if self.rescale:
                 l2 = self.alpha_ * (1 - self.l1_ratio_)
                 self._set_coef(self.coef_ * unshrinking(Design(data.X), self.weights, l2), data)
+            self._restore_units(unit)
             return self
         last = getattr(self, "coef_", np.empty(0))
         if self.warm_start and last.shape == (*data.y.shape[1:], data.X.shape[1]):

@@ -50,13 +50,15 @@ class PED(PenalisedRegressor):
         self.cv = cv
         self.prune = prune
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
+    ) -> Self:
         """Fit ``y``, of shape (samples,) or (samples, targets)."""
-        data = self._prepare(X, y)
+        data, splits = self._prepare(X, y, sample_weight, groups)
         if isinstance(self.alpha, str):
             tunings = tune_ped(
                 data.X, data.y, self.alpha, threshold=self.threshold, weights=self.weights,
-                cv=self.cv, fit_intercept=self.fit_intercept, prune=self.prune,
+                cv=splits, fit_intercept=self.fit_intercept, prune=self.prune,
             )  # fmt: skip
             self._set_tuned(tunings, data)
             self.threshold_: Any = np.array([tuning.threshold for tuning in tunings])[

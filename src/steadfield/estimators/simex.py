@@ -1,35 +1,42 @@
-"""SIMEX around any scikit-learn regressor."""
+"""SIMEX around any scikit-learn regressor or binary classifier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit, logit, ndtri
 from sklearn.base import MetaEstimatorMixin, clone, is_classifier
-from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.metrics import accuracy_score
+from sklearn.utils import ClassifierTags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from .._checks import as_number
+from .._checks import as_count, as_number
+from .._parallel import run_tasks
 from .._types import Floats, Ints
-from ..corrections.simex import LEVELS, Extrapolation, simex
-from ..corrections.support import as_columns
+from ..corrections.simex import LEVELS, MOST_DRAWS, Extrapolation, simex
 from ..error_models import AdditiveError, ErrorModel, MeasurementError
 from ..exceptions import InputError
 from ._noisy import NoisyRegressor
-from ._refits import Refit, elastic_net_refit, labelled, parameters_of, with_fixed_tuning
+from ._outcomes import two_classes
+from ._refits import Refit, elastic_net_refit, labelled, parameters_of, responses, with_fixed_tuning
+
+_LINKS: dict[str, Any] = {"identity": np.asarray, "logit": expit, "log": np.exp}
+_RESAMPLES = 200
 
 
 class Simex(MetaEstimatorMixin, NoisyRegressor):
-    """Correct a regressor by refitting it with added error, and extrapolating back to none.
+    """Correct an estimator by refitting it with added error, and extrapolating back to none.
 
-    A penalty that the regressor chooses is chosen once, on the observed data. `predict` is for
-    true inputs. If the regressor is not linear, `predict` extrapolates the predictions themselves,
-    which takes all the refits at each call.
+    A penalty that the estimator chooses is chosen once, on the observed data. Predictions are for
+    true inputs. If the estimator is not linear, the predictions themselves are extrapolated, which
+    takes all the refits at each call. The fit keeps its training data, for that and for `conf_int`.
 
     Parameters
     ----------
-    estimator : regressor
+    estimator : regressor or binary classifier
     error : error model, optional
         Additive, multiplicative, structured, or anything else with ``perturb``.
     support : "selected", None, or column indices or names
@@ -44,8 +51,10 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
     Attributes
     ----------
     coef_, intercept_
-        Corrected; present if the regressor has them.
-    estimator_ : regressor
+        Corrected; present if the estimator has them.
+    classes_
+        Of a classifier.
+    estimator_
         The uncorrected fit.
     extrapolation_ : Extrapolation
         The mean coefficients of ``support_`` at each level, with the intercept last.
@@ -79,37 +88,43 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
         """Fit on the observed ``X``, and correct the coefficients if there are any."""
         if not hasattr(self.estimator, "fit"):
             raise InputError(
-                f"estimator must be a regressor, not {self.estimator!r}; "
+                f"estimator must be a regressor or a classifier, not {self.estimator!r}; "
                 "write Simex(Lasso(), error)."
             )
-        X, y = self._validate_noisy(X, y)
+        as_count(self.n_draws, "n_draws", high=MOST_DRAWS)
         threshold = as_number(self.threshold, "threshold")
         if getattr(self.estimator, "error", None) is not None:
             raise InputError("The estimator corrects for error already; give Simex a plain one.")
-        names = getattr(self, "feature_names_in_", None)
-        self.estimator_ = naive = clone(self.estimator).fit(labelled(X, names), y)
+        if classifies := _classifies(self):
+            self.classes_, y = two_classes(y)
+        X, y = self._validate_noisy(X, y)
+        names, labels = self._column_names(), self.classes_[y.astype(int)] if classifies else y
+        self.estimator_ = naive = clone(self.estimator).fit(labelled(X, names), labels)
         shape = (*y.shape[1:], X.shape[1])
         has_coef = np.size(getattr(naive, "coef_", ())) == np.prod(shape)
         start = parameters_of(naive, shape) if has_coef else np.ones((*shape[:-1], shape[-1] + 1))
         selected = start[..., :-1] != 0
         if isinstance(self.support, str) and self.support != "selected":
             raise InputError(f"support must be 'selected', None or indices, not {self.support!r}.")
-        keep_zeros = isinstance(self.support, str)
-        support = np.atleast_2d(selected).any(axis=0) if keep_zeros else self.support
-        self.support_ = columns = as_columns(support, X.shape[1], names)
-        refit = Refit(with_fixed_tuning(naive), y, columns, X.shape[1], names)
+        if keep_zeros := isinstance(self.support, str):
+            self.support_ = columns = np.flatnonzero(np.atleast_2d(selected).any(axis=0))
+        else:
+            self.support_ = columns = self._named_columns(self.support, "support")
+        refit = Refit(with_fixed_tuning(naive), labels, columns, X.shape[1], names)
 
-        prediction = X @ start[..., :-1].T + start[..., -1]
-        mismatch = np.abs(np.reshape(naive.predict(labelled(X, names)), y.shape) - prediction).max()
-        linear = has_coef and mismatch <= 1e-8 * np.abs(prediction).max()
-        self._training = None if linear else (refit, X.copy())
+        eta = X @ start[..., :-1].T + start[..., -1]
+        response = np.reshape(responses(naive, labelled(X, names)), y.shape)
+        self._link = _link_of(eta, response) if has_coef else None
+        by_column = isinstance(self.error_, MeasurementError | None)
+        self._training = refit, X[:, columns] if by_column else X.copy()
+        self._resampled: Floats | None = None
         if not has_coef:
             return self
         start = start[..., np.append(columns, -1)]
-        quick = elastic_net_refit(naive, y, columns, start) if columns.size else None
+        self._quick = elastic_net_refit(naive, y, columns, start) if columns.size else None
         # With nothing to correct, the answer is the estimator's own, to its own tolerance.
-        known = self._error_free(X) and (keep_zeros or self.support is None)
-        self.extrapolation_ = self._simex(quick or refit.parameters, X, start if known else None)
+        known = self._error_free and (keep_zeros or self.support is None)
+        self.extrapolation_ = self._simex(self._quick or refit.parameters, start if known else None)
         coef, estimate = np.zeros(shape), self.extrapolation_.estimate
         coef[..., columns] = estimate[..., :-1]
         size = np.abs(coef) * X.std(axis=0)
@@ -119,49 +134,101 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
         self.intercept_ = estimate[..., -1] + moved
         return self
 
-    def predict(self, X: ArrayLike) -> Floats:
+    def predict(self, X: ArrayLike) -> Any:
         """Predict from true inputs."""
+        if _classifies(self):
+            threshold = 0.5 if hasattr(self.estimator, "predict_proba") else 0.0
+            positive = self._respond(X) > threshold
+            return self.classes_[positive.astype(int)]
+        return self._respond(X)
+
+    @available_if(lambda self: _classifies(self) and hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The probability of each class, from true inputs."""
+        second = np.clip(self._respond(X), 0, 1)
+        return np.column_stack([1 - second, second])
+
+    @available_if(lambda self: _classifies(self) and hasattr(self.estimator, "decision_function"))
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Positive where ``classes_[1]`` is predicted: its log odds, if there are probabilities."""
         check_is_fitted(self)
-        if is_classifier(self.estimator):
-            raise InputError("Class labels cannot be extrapolated; use coef_ and intercept_.")
-        if self._training is None:
+        if self._link is not None:
             return super().predict(X)
-        inputs = validate_data(self, X, reset=False, dtype=np.float64)
-        refit, W = self._training
-        return self._simex(partial(refit.predictions, inputs), W, None).estimate
+        response = self._respond(X)
+        if not hasattr(self.estimator, "predict_proba"):
+            return response
+        return logit(np.clip(response, 1e-15, 1 - 1e-15))
 
     def score(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, noisy: bool = True
     ) -> float:
-        """As for `SparseRegression`, if the regressor is linear; else the ordinary R^2."""
+        """As for `SparseRegression` if the estimator is linear; else the usual R^2 or accuracy."""
         check_is_fitted(self)
-        return super().score(X, y, sample_weight, noisy and self._training is None)
+        if _classifies(self):
+            return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+        return super().score(X, y, sample_weight, noisy and self._link == "identity")
+
+    def conf_int(self, alpha: float = 0.05) -> Floats:
+        """Bootstrap intervals, shaped like ``coef_`` plus an axis for the two ends.
+
+        They hold the sampling error, and that of an error variance from replicates, but not the
+        bias of a penalty or of the extrapolant. The first call takes about five times a fit.
+        """
+        half = ndtri(1 - as_number(alpha, "alpha", high=1.0, above_low=True) / 2) * self.stderr()
+        return np.stack([self.coef_ - half, self.coef_ + half], axis=-1)
+
+    def stderr(self) -> Floats:
+        """Bootstrap standard errors, shaped like ``coef_``; NaN where that is zero."""
+        check_is_fitted(self)
+        if not hasattr(self, "coef_") or not isinstance(self.error_, MeasurementError | None):
+            raise InputError(
+                "Intervals need an estimator with coefficients, and error that is independent "
+                "from row to row: an AdditiveError or a MultiplicativeError."
+            )
+        spread = np.full(self.coef_.shape, np.nan)
+        if self._resampled is None and self.support_.size:
+            seeds = np.random.default_rng(self.random_state).spawn(_RESAMPLES)
+            self._resampled = np.array(list(run_tasks(self._resample, seeds, self.n_jobs)))
+        if self._resampled is not None:
+            spread[..., self.support_] = self._resampled.std(axis=0, ddof=1)[..., :-1]
+        return np.where(self.coef_ != 0, spread, np.nan)
 
     def plot(self, target: int = 0, most: int = 8, ax: Any = None) -> Any:
         """Plot the extrapolation of the ``most`` largest coefficients; returns the axes."""
         target = self._target(target)
         sizes = np.abs(np.atleast_2d(self.coef_)[target, self.support_])
-        shown, names = np.argsort(-sizes)[:most], self._names()
+        shown, names = np.argsort(-sizes)[:most], self.columns_
         labels = [names[j] for j in self.support_[shown]]
         return self.extrapolation_.plot(target * (len(sizes) + 1) + shown, labels, ax)
 
-    def _error_free(self, X: Floats) -> bool:
-        if isinstance(self.error_, MeasurementError):
-            return not self.error_.moments(X).variance[self.support_].any()
+    def _respond(self, X: ArrayLike) -> Floats:
+        """The corrected prediction, probability or decision value."""
+        check_is_fitted(self)
+        if self._link is not None:
+            return _LINKS[self._link](super().predict(X))
+        return self._simex(partial(self._training[0].predictions, self._inputs(X)), None).estimate
+
+    @property
+    def _error_free(self) -> bool:
+        if isinstance(self.error_, MeasurementError) and self.support_.size:
+            W, error = self._design_and_error()
+            return not error.moments(W).variance.any()
         return self.error_ is None or not self.support_.size
 
-    def _simex(self, function: Any, X: Floats, naive: Floats | None) -> Extrapolation:
-        error, columns = self.error_, self.support_
-        if self._error_free(X):
-            error, columns = AdditiveError(0.0), columns if columns.size else np.arange(1)
-        elif isinstance(error, MeasurementError):
-            error = error.take(columns)
-        elif isinstance(error, ErrorModel):
-            error = _SomeColumns(error, X, columns)
+    def _design_and_error(self) -> tuple[Floats, Any]:
+        """Of the columns that are refitted."""
+        (_, X), error, columns = self._training, self.error_, self.support_
+        W = X if X.shape[1] == len(columns) else X[:, columns]
+        if error is None or not columns.size:
+            return W if columns.size else np.zeros((len(X), 1)), AdditiveError(0.0)
+        if isinstance(error, MeasurementError):
+            return W, error.take(columns)
+        return W, _SomeColumns(error, X, columns) if isinstance(error, ErrorModel) else error
+
+    def _simex(self, function: Any, naive: Floats | None) -> Extrapolation:
         return simex(
             function,
-            X[:, columns],
-            error,
+            *self._design_and_error(),
             naive=naive,
             levels=self.levels,
             n_draws=self.n_draws,
@@ -170,10 +237,45 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
             n_jobs=self.n_jobs,
         )
 
+    def _resample(self, rng: np.random.Generator) -> Floats:
+        """SIMEX on a bootstrap sample, by one pair of draws, whose noise adds a little width."""
+        (W, error), refit = self._design_and_error(), self._training[0]
+        strata = refit.y if _classifies(self) else np.zeros(len(W))
+        rows = np.arange(len(W))
+        # Within classes, so that no sample lacks one.
+        for members in (np.flatnonzero(strata == value) for value in np.unique(strata)):
+            rows[members] = rng.choice(members, len(members))
+        if isinstance(error, AdditiveError):
+            error = error.resampled(rows, rng)
+        function: Any = replace(refit, y=refit.y[rows]).parameters
+        if self._quick is not None:
+            function = replace(self._quick, y=refit.y[rows])
+        options: dict[str, Any] = {"levels": self.levels, "extrapolant": self.extrapolant}
+        return simex(function, W[rows], error, n_draws=2, seed=rng, n_jobs=1, **options).estimate
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = get_tags(self.estimator).target_tags.multi_output
+        if _classifies(self):
+            tags.estimator_type, tags.regressor_tags = "classifier", None
+            tags.classifier_tags = ClassifierTags(multi_class=False)
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            inner = get_tags(self.estimator).target_tags
+            tags.target_tags.multi_output = inner.multi_output and not _classifies(self)
+            tags.target_tags.positive_only = inner.positive_only
         return tags
+
+
+def _classifies(model: Simex) -> bool:
+    return hasattr(model.estimator, "__sklearn_tags__") and is_classifier(model.estimator)
+
+
+def _link_of(eta: Floats, response: Floats) -> str | None:
+    """The name of the function that gives an estimator's response from its linear predictor."""
+    for name, function in _LINKS.items():
+        with np.errstate(over="ignore"):
+            if np.abs(function(eta) - response).max() <= 1e-8 * np.abs(response).max():
+                return name
+    return None
 
 
 @dataclass(frozen=True)

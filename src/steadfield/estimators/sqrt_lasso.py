@@ -48,16 +48,18 @@ class SqrtLasso(PenalisedRegressor):
         self.cv = cv
         self.prune = prune
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
+    ) -> Self:
         """Fit ``y``, of shape (samples,) or (samples, targets)."""
-        data = self._prepare(X, y)
+        data, splits = self._prepare(X, y, sample_weight, groups)
         alpha, self.weights_ = self.alpha, self.weights
         if isinstance(alpha, str):
             rule = as_choice(alpha, "alpha, if not a number,", ("pivotal", *RULES))
             if rule != "pivotal":
                 tunings = tune_sqrt_lasso(
                     data.X, data.y, rule, weights=self.weights, positive=self.positive,
-                    cv=self.cv, fit_intercept=self.fit_intercept, prune=self.prune,
+                    cv=splits, fit_intercept=self.fit_intercept, prune=self.prune,
                 )  # fmt: skip
                 self._set_tuned(tunings, data)
                 return self

@@ -58,6 +58,17 @@ class Tuning:
         )
         return replace(self, scores=self.scores[rows], narrow_path=path)
 
+    def rescaled(self, unit: float, growth: float) -> "Tuning":
+        """For a target ``unit`` times as large, whose penalties are ``growth`` times as large."""
+        path, loss = self.narrow_path, unit**2 if self.rule == "cv" else 1.0
+        return replace(
+            self,
+            scores=self.scores * loss,
+            score=self.score * loss,
+            solution=replace(self.solution, coef=self.solution.coef * unit),
+            narrow_path=replace(path, alphas=path.alphas * growth, coef=path.coef * unit),
+        )
+
     @property
     def alphas(self) -> Floats:
         """The penalties of the path."""

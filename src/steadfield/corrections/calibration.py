@@ -1,0 +1,131 @@
+"""Regression calibration: the observed columns replaced by an estimate of ``E[X | W]``.
+
+That is ``W - W P Su``, with ``P`` the precision of ``W``. A column of ``W P`` is that column's
+residual on all the others, over the residual's variance. A regression on the result is not
+attenuated, and a column's neighbours gain nothing by averaging out its error.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._types import Floats, Ints
+from ..error_models.moments import in_units, restrict, times
+from .missing import regress
+from .neighbours import ColumnModel, Regressions
+from .standardised import Standardised
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The sampled columns, in standard units.
+
+    Attributes
+    ----------
+    design : (n, m)
+        The estimate of the true columns.
+    regressions : Regressions or None
+        Of the columns that have error.
+    error, precision : (t,) or (t, t), and (t,)
+        Their error covariance, and one over the variance of their residuals.
+    predictions : dict
+        For each column of the whole design that has gaps: its prediction from the others, and that
+        prediction's coefficients (p,).
+    """
+
+    design: Floats
+    model: ColumnModel
+    regressions: Regressions | None
+    error: Floats
+    precision: Floats
+    predictions: dict[int, tuple[Floats, Floats]]
+
+    def for_noisy(self, coef: Floats) -> Floats:
+        """Turn coefficients (p,) of true columns into those that predict from observed ones."""
+        if self.regressions is None:
+            return coef
+        columns = self.model.columns[self.regressions.targets]
+        moved = times(coef[columns], self.error) * self.precision
+        noisy = coef + self.model.combine(self.regressions, moved)
+        noisy[columns] -= moved
+        return noisy
+
+    def unexplained(self, coef: Floats) -> float:
+        """The variance of the true linear predictor about its estimate."""
+        if self.regressions is None:
+            return 0.0
+        coef = coef[self.model.columns[self.regressions.targets]]
+        products = times(coef, self.error)
+        return max(float(coef @ products - self.precision @ products**2), 0.0)
+
+
+def calibrate(
+    data: Standardised, model: ColumnModel, sampled: Floats, strength: float = 1.0
+) -> Calibration:
+    """Calibrate the columns that ``model`` samples, for ``strength`` times the stated error.
+
+    ``sampled`` holds their unweighted values.
+    """
+    targets = np.flatnonzero(data.moments.variance[model.columns] > 0)
+    if not targets.size:
+        return Calibration(sampled, model, None, np.empty(0), np.empty(0), {})
+    columns, rows = model.columns[targets], data.rows
+    scale, regressions = data.scale[columns], model.regress(targets)
+    residual = sampled if len(targets) == len(model.columns) else sampled[:, targets]
+    if regressions.fitted is not None:
+        residual = residual - regressions.fitted
+    error = strength * in_units(restrict(data.covariance, columns), scale)
+    variance = error if error.ndim == 1 else error.diagonal()
+
+    gaps = np.zeros((1, len(columns)), bool) if data.missing is None else data.missing[:, columns]
+    predictions, seen = {}, np.full(len(columns), float(model.free))
+    residual = residual.copy() if gaps.any() else residual
+    for t in np.flatnonzero(gaps.any(axis=0)).tolist():
+        weights = rows.weights * ~gaps[:, t]
+        predictions[int(columns[t])] = _predict(model, regressions, sampled, t, weights)
+        residual[:, t] = sampled[:, targets[t]] - predictions[columns[t]][0]
+        seen[t] = max(weights.sum() - 1, 1.0)
+    observed = np.where(gaps, 0.0, residual) if gaps.any() else residual
+    spread = np.einsum(
+        "ij,ij->j", observed * rows.weights[:, None] if rows.weighted else observed, observed
+    )
+    # A residual cannot vary less than the error in it, whatever chance made of this one.
+    spread = np.maximum(spread / seen, variance * (1 + np.sqrt(2 / seen)))
+
+    if data.moments.by_row is None:
+        removed = times(residual, error / (spread if error.ndim == 1 else spread[:, None]))
+    else:
+        by_row = strength * data.moments.by_row[:, columns] / scale**2
+        removed = residual * by_row / (spread - variance + by_row)
+    if gaps.any():
+        removed[gaps] = residual[gaps]
+    if len(targets) == len(model.columns):
+        design = np.subtract(sampled, removed, out=removed)
+    else:
+        design = sampled.copy()
+        design[:, targets] -= removed
+    if data.fit_intercept:
+        design -= rows.mean(design)
+    return Calibration(design, model, regressions, error, 1 / spread, predictions)
+
+
+def _predict(
+    model: ColumnModel, regressions: Regressions, sampled: Floats, t: int, weights: Floats
+) -> tuple[Floats, Floats]:
+    """Fit a column's predictors again, on the rows that have a reading."""
+    places, proxy = model.predictors(regressions, t, int(np.count_nonzero(weights)))
+    extra = np.zeros(len(sampled)) if proxy is None else proxy
+    values = sampled[:, regressions.targets[t]]
+    fitted, slopes, _ = regress(values, np.column_stack([sampled[:, places], extra]), weights)
+    coef = slopes[-1] * model.coefficients(regressions, t)
+    coef[model.columns[places]] += slopes[:-1]
+    return fitted, coef
+
+
+def sampled_model(data: Standardised, columns: Ints, sampled: Floats) -> ColumnModel:
+    """The dependence among the columns, in the population that the weights describe."""
+    root = np.sqrt(data.rows.weights)
+    ones = root if data.fit_intercept else None
+    if not data.rows.weighted:
+        return ColumnModel(data.X, columns, sampled, ones)
+    return ColumnModel(data.X * root[:, None], columns, sampled * root[:, None], ones, root)
