@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.linear_model import lars_path
 
 from steadfield import com_lasso
-from steadfield.studies.signal_designs import snapshot_trial
+from steadfield.studies.signal_designs import array_snapshots, snapshot_trial, steering
 
 from ..harness import measure
 
@@ -34,6 +34,12 @@ def _explicit_path(A, Y):
 
 
 def rows():
+    for sensors, step in [(16, 1), (16, 0.1), (160, 0.1)]:
+        A = steering(np.arange(-89, 90, step), sensors)
+        Y = array_snapshots(1, [-19.63, 10.45], [30, 0], 1000, sensors)
+        assert len(com_lasso(A, Y).support) == 2
+        size = f"{sensors} x {A.shape[1]:,}, 1,000 snapshots"
+        yield from measure("com_lasso, off the grid", size, {"function": partial(com_lasso, A, Y)})
     for sensors, columns in [(25, None), (40, None), (300, 2000), (300, 20_000)]:
         A, Y, support = snapshot_trial(1, sensors, columns=columns)
         peers = {}

@@ -8,7 +8,7 @@ from steadfield import InputError, com_lasso
 from steadfield.covariance_matching.matching import Matching
 from steadfield.covariance_matching.noise import as_noise
 from steadfield.covariance_matching.weighting import inverse_root
-from steadfield.studies.signal_designs import gaussian, snapshot_trial
+from steadfield.studies.signal_designs import snapshot_trial
 
 
 def easy(seed=0, **changes):
@@ -141,19 +141,6 @@ def test_groups_find_the_orientation():
     assert fit.support.tolist() == [10]
     np.testing.assert_allclose(fit.orientation[0], direction, atol=0.02)
     assert fit.power[0] == pytest.approx(4, rel=0.15)
-
-
-@pytest.mark.parametrize("noise_sd", [1, 0.1, 0.01])
-def test_a_source_between_columns_is_shared_by_them(noise_sd):
-    def steering(degrees):
-        return np.exp(1j * np.pi * np.outer(np.arange(16), np.sin(np.radians(degrees))))
-
-    rng, grid = np.random.default_rng(0), np.arange(-89, 90)
-    Y = steering([10.5]) @ gaussian(rng, (1, 400), True) + noise_sd * gaussian(rng, (16, 400), True)
-    fit = com_lasso(steering(grid), Y)
-    beside = np.isin(grid[fit.support], [10, 11])
-    assert fit.power[beside].sum() == pytest.approx(1, abs=0.2)
-    assert fit.power[~beside].sum() < 0.05
 
 
 @pytest.mark.parametrize(

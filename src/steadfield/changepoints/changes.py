@@ -91,15 +91,12 @@ def _line_kinds(cut: Cut, places: Ints) -> Ints:
     mass, mean, centre, spread, cross = cut.series.pieces(True, cut.points)
     slope, variance = cross / spread, cut.cost.variance
     bend = np.diff(slope, axis=0) ** 2 / (1 / spread[:-1] + 1 / spread[1:]) / variance
-    # The jump, in standard errors: at the ends of the interval, and at the change.
-    times = np.array([places[:, 1] - 1, places[:, 2], places[:, 0] - 0.5])[..., None]
+    # The jump at the ends of the interval, between which lines may cross, and at the change.
+    times = np.array([places[:, 1] - 2, places[:, 2] + 1, places[:, 0] - 0.5])[..., None]
     before, after = times - centre[:-1], times - centre[1:]
     jump = mean[1:] + slope[1:] * after - mean[:-1] - slope[:-1] * before
     error = 1 / mass[:-1] + 1 / mass[1:] + before**2 / spread[:-1] + after**2 / spread[1:]
-    squares = jump**2 / error / variance
-    apart = np.where(jump[0] * jump[1] > 0, squares[:2].min(axis=0), 0).sum(axis=1)
-    hurdle = cut.threshold(math.e)
-    is_level = (apart > hurdle) | (squares[2].sum(axis=1) > cut.threshold(cut.series.n))
-    bends = bend.sum(axis=1)
-    is_slope = (bends > 2 * hurdle) | (~is_level & (bends > apart))
-    return SLOPE * is_slope + LEVEL * (is_level | ~is_slope)
+    steps = np.where(jump[0] * jump[1] > 0, jump[2] ** 2 / error[2] / variance, 0).sum(axis=1)
+    bends, hurdle = bend.sum(axis=1), 1.5 * cut.threshold(math.e)
+    is_slope = bends > np.minimum(hurdle, steps)
+    return SLOPE * is_slope + LEVEL * ((steps > hurdle) | ~is_slope)

@@ -75,8 +75,8 @@ def find_changepoints(
 
     References
     ----------
-    Killick, Fearnhead and Eckley (2012), JASA 107, 1590: the dynamic programme.
-    Siegmund (1988), International Statistical Review 56, 31: the intervals.
+    Killick, Fearnhead and Eckley (2012): the dynamic programme.
+    Siegmund (1988): the intervals.
     """
     values, observed = as_gapped(y)
     n = len(values)

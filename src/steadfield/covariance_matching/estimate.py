@@ -9,13 +9,14 @@ from .._checks import as_count, as_number
 from ..exceptions import InputError, SteadfieldWarning
 from .arrays import as_hermitian, as_matrix
 from .noise import as_noise
+from .refinement import refine
 from .result import CovarianceFit
-from .search import Search
+from .search import SUSPECT, Search
 from .support import MOST_SOURCES
 from .weighting import data_range
 
 _LOADINGS = (1.0, 0.05)
-_SUSPECT, _MUCH_BETTER = 1.5, 3.0
+_MUCH_BETTER = 3.0
 
 
 def com_lasso(
@@ -32,7 +33,9 @@ def com_lasso(
 
     Matches ``R = A diag(p) A^H + noise`` to the sample covariance ``S``, by minimising
     ``tr[W (S - R) W (S - R)]`` with ``W = S^-1`` over sparse ``p >= 0``. There may be more sources
-    than sensors. Their number is chosen by EBIC_R.
+    than sensors. Their number is chosen by EBIC_R. Where neighbouring columns are alike, a source
+    may lie between them: it is returned once, at the nearest column, and with a refined place if
+    the columns are in order.
 
     Parameters
     ----------
@@ -48,6 +51,24 @@ def com_lasso(
         Consecutive columns that form one source of unknown, fixed orientation.
     max_sources : int, optional
         Choose no more than this many.
+
+    Returns
+    -------
+    CovarianceFit
+        ``support`` holds the sources' columns, ``power`` their variances, and ``locate(grid)``
+        gives their places.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> A = rng.normal(size=(20, 100))
+    >>> Y = A[:, [3, 70]] @ rng.normal(size=(2, 500)) + rng.normal(size=(20, 500))
+    >>> com_lasso(A, Y).support.tolist()
+    [3, 70]
+
+    References
+    ----------
+    Owrang (2018), slides of a doctoral thesis: the matching and its lasso path.
     """
     A = as_matrix(A, "A")
     covariance, snapshots = _sample_covariance(len(A), Y, covariance, n_snapshots)
@@ -62,10 +83,11 @@ def com_lasso(
     # Under S^-1 a strong source that lies between columns cancels itself. Counting a share of
     # each sensor's power as noise brings it back.
     for loading in _LOADINGS:
-        if best.misfit > _SUSPECT:
+        if best.misfit > SUSPECT:
             other = search.fit(loading)
             if _MUCH_BETTER * search.distance(other, loading) < search.distance(best, loading):
                 best = other
+    best = refine(search, best)
     if len(best.support) == MOST_SOURCES:
         message = f"The search ended at its limit of {MOST_SOURCES} sources; there may be more."
         warnings.warn(message, SteadfieldWarning, stacklevel=2)

@@ -33,9 +33,17 @@ class MatrixNoise:
         forms = [quadratic_forms(matrix, columns) for matrix in self.basis]
         return np.reshape(forms, (len(self.basis), columns.shape[1]))
 
+    def with_pairs(self, left: np.ndarray, right: np.ndarray) -> Floats:
+        forms = [column_products(left, matrix @ right) for matrix in self.basis]
+        return np.reshape(forms, (len(self.basis), left.shape[1]))
+
+    @property
+    def has_variances(self) -> bool:
+        """Whether the weights are scales, which cannot be negative."""
+        return len(self.basis) == 1 and np.trace(self.basis[0]).real > 0
+
     def covariance(self, weights: Floats) -> np.ndarray:
-        if len(weights) == 1:  # a scale, which cannot be negative
-            weights = weights.clip(0) if np.trace(self.basis[0]).real > 0 else weights
+        weights = weights.clip(0) if self.has_variances else weights
         return self.known + np.tensordot(weights, self.basis, 1)
 
 
@@ -58,6 +66,13 @@ class DiagonalNoise:
 
     def with_columns(self, columns: np.ndarray) -> Floats:
         return squared(self.patterns.conj().T @ columns)
+
+    def with_pairs(self, left: np.ndarray, right: np.ndarray) -> Floats:
+        return ((self.patterns.conj().T @ left).conj() * (self.patterns.conj().T @ right)).real
+
+    @property
+    def has_variances(self) -> bool:
+        return True
 
     def covariance(self, weights: Floats) -> np.ndarray:
         return self.known + (self.patterns * weights.clip(0)) @ self.patterns.conj().T

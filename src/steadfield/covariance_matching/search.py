@@ -1,9 +1,11 @@
 """One pass of COM-Lasso: weigh, select, refit and re-test."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from .._types import Floats
 from ..exceptions import InputError
 from .arrays import squared
 from .matching import Matching, best_orientations
@@ -11,6 +13,9 @@ from .noise import Noise
 from .result import CovarianceFit
 from .support import Refit, select_support
 from .weighting import inverse_root
+
+SUSPECT = 1.5  # misfit
+_LEAST_NOISE = 0.05
 
 
 @dataclass(frozen=True)
@@ -24,9 +29,41 @@ class Search:
     rows: np.ndarray
     most: int
 
+    @property
+    def degrees(self) -> float:
+        """The number of real snapshots."""
+        return self.snapshots * (2 if np.iscomplexobj(self.covariance) else 1)
+
+    @property
+    def entries(self) -> int:
+        """The number of real values in the covariance."""
+        rank = len(self.rows)
+        return rank**2 if np.iscomplexobj(self.covariance) else rank * (rank + 1) // 2
+
+    @property
+    def hurdle(self) -> float:
+        """Twice the log-likelihood that a source must add."""
+        return 2 * np.log(self.blocks.shape[1]) + np.log(self.snapshots)
+
+    @cached_property
+    def spectrum(self) -> tuple[Floats, np.ndarray]:
+        """Eigenvalues and eigenvectors of the covariance, in the coordinates of ``rows``."""
+        return np.linalg.eigh(self.rows @ self.covariance @ self.rows.conj().T)
+
+    @cached_property
+    def noise_floor(self) -> Floats:
+        """The least of each noise weight: a small share of what the quietest directions hold."""
+        values, vectors = self.spectrum
+        filled = values > 1e-14 * values[-1]
+        whitener = (vectors[:, filled] / np.sqrt(values[filled])).conj().T @ self.rows
+        precision = self.noise.transformed(whitener).with_matrix(np.eye(len(whitener)))
+        if not self.noise.has_variances:
+            return np.full(len(precision), -np.inf)
+        return _LEAST_NOISE / np.where(precision > 0, precision, np.inf)
+
     def fit(self, loading: float) -> CovarianceFit:
         """Fit as if each sensor had further, known noise: ``loading`` times its own power."""
-        rank, is_complex = len(self.rows), np.iscomplexobj(self.covariance)
+        rank, degrees = len(self.rows), self.degrees
         diagonal = np.diag(self.covariance.diagonal().real)
         covariance = self.covariance + loading * diagonal
         noise = replace(self.noise, known=self.noise.known + loading * diagonal)
@@ -38,26 +75,24 @@ class Search:
             orientations = best_orientations(whitener, self.blocks, covariance, noise)
             A = np.einsum("mlk,lk->ml", self.blocks, orientations)
         matching = Matching(whitener, A, covariance, noise)
-        entries = (rank**2 if is_complex else rank * (rank + 1) // 2) - matching.noise_parameters
+        entries = self.entries - matching.noise_parameters
         if entries < 2:
             raise InputError(
                 f"Data of rank {rank} leave nothing to match once the noise is fitted; "
                 "use more sensors or a noise structure with fewer unknowns."
             )
-        degrees = self.snapshots * (2 if is_complex else 1)
         # Real noise would scatter; without that the path chases the grid's error for ever.
         scatter = 2 * entries / degrees if loading else 0.0
         support = select_support(matching, entries, self.most, scatter)
 
         # A source must also stand out in the exact likelihood: few snapshots give heavy tails.
-        hurdle = 2 * np.log(A.shape[1]) + np.log(self.snapshots)
         while True:
             refit = Refit(whitener, A[:, support], covariance, noise)
             evidence = degrees * refit.log_likelihood_ratios()
-            if evidence.min(initial=np.inf) > hurdle:
+            if evidence.min(initial=np.inf) > self.hurdle:
                 break
             support = np.delete(support, evidence.argmin())
-        fitted_noise = self.noise.covariance(refit.noise_weights)
+        fitted_noise = self.noise.covariance(np.maximum(refit.noise_weights, self.noise_floor))
         fit = CovarianceFit(support, refit.power, orientations[support], fitted_noise, 0.0, rank)
         return replace(fit, misfit=degrees / 2 * self.distance(fit, 0) / (entries - len(support)))
 

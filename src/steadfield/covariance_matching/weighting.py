@@ -4,6 +4,7 @@ import numpy as np
 
 from ..exceptions import InputError
 from .arrays import column_products
+from .between import along_a_curve, unit_columns
 
 _NULL = 1e-6  # eigenvalues of a correlation matrix that single precision cannot tell from zero
 _ROUNDING = 1e-12
@@ -44,4 +45,6 @@ def _spanned_by_few(null: np.ndarray, columns: np.ndarray) -> bool:
     """Whether some columns lie in the data's range while most are far outside it."""
     outside, sizes = null.conj().T @ columns, column_products(columns, columns)
     leaks = column_products(outside, outside)[sizes > 0] / sizes[sizes > 0]
-    return bool(leaks.size and leaks.min() < 1e-5 and np.median(leaks) > 1e-2)
+    # On a curve the source may lie between two columns, which are then only near the range.
+    near = 1e-5 if along_a_curve(unit_columns(columns)[0]) is None else np.median(leaks) / 4
+    return bool(leaks.size and leaks.min() < near and np.median(leaks) > 1e-2)
