@@ -126,6 +126,7 @@ ABLATIONS = {
         constant(MOST_CANCELLATION=1.0), "somatosensory", COVARIANCE, "largest_moment"
     ),
     "looking ahead": Ablation(constant(LOOK_AHEAD=0), "right auditory", COVARIANCE),
+    "a second look at a short window": Ablation(constant(CONTEXT=0.0), "right auditory", AVERAGE),
     "explaining a clear peak": Ablation(
         {f"{AUTO}.search.Search._explain_the_peak": _nothing}, "attention", COVARIANCE
     ),

@@ -330,3 +330,25 @@ def test_a_rhythm_that_the_baseline_shows_too_is_no_response(ball):
         case.evoked.data += 2.2 * np.outer(pattern, rhythm)
         found += len(localize(case.evoked, case.forward, case.noise_cov, tmin=0).positions)
     assert found == 0
+
+
+def test_a_short_window_is_seen_with_its_surroundings(cap, monkeypatch):
+    def count():
+        cases = (
+            background(cap, 20, seed) + np.outer(0.4 * field(cap), bump()) for seed in range(6)
+        )
+        results = [solve(cap, trials, tmin=0.14, tmax=0.16) for trials in cases]
+        assert all(result.moments.shape[2] == 5 for result in results)
+        return sum(len(result.positions) and miss_mm(result) < 25 for result in results)
+
+    with_context = count()
+    monkeypatch.setattr("steadfield.meg.methods.auto.constants.CONTEXT", 0.0)
+    assert with_context >= count() + 2
+
+
+def test_a_weak_source_is_not_steered_by_the_loudest_noise(head):
+    course = np.exp(-0.5 * ((np.arange(50) - 18) / 5) ** 2)
+    source = Source(np.array([-0.045, 0, 0.085]), np.array([0, 2.2e-9, 0]), course)
+    for seed in range(5):
+        run = head.run([source], noise=Noise(5, 8), baseline_samples=40, trials=30, seed=seed)
+        assert miss_mm(localize(run.epochs, head.forward, tmin=0), source.position) < 20

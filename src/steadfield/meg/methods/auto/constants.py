@@ -37,7 +37,7 @@ EXTENT_ODDS = -3.0  # prior log odds of a patch that can be told from a point
 
 # Detection.
 FALSE_ALARM = 0.01  # chance that noise alone gives a first source
-FALSE_ADDITION = 0.15  # and that it adds a source to a real response
+FALSE_ADDITION = 0.25  # a bound on its adding a source to a real response; in fact about 0.1
 CONTEXT = 0.2  # seconds in which a response rises and falls; a shorter window gets a second look
 NEAR_PEAK = 0.7  # of its peak, that a source found so must reach inside the window
 ONE_LOOK = 4.5  # the dimension of maps among which noise has one chance; tuned
@@ -66,7 +66,7 @@ MOST_PROMINENT = 6  # time courses fitted besides the sources' own
 PROBES = 150  # locations at which the remaining noise is measured
 APART = 0.02  # metres between starts
 # Log odds in the scan below which a map is not fitted: at first, and after a doubtful one.
-HOPELESS = 0.5, 3.0
+HOPELESS = 1.0, 3.5
 SAME_SOURCE = 0.025  # metres within which two recordings' sources start a joint fit as one
 LOOK_AHEAD = 2  # doubtful sources added before giving up, as others can mask them
 

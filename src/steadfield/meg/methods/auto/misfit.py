@@ -20,6 +20,7 @@ from .model import Model
 
 MEDIAN_SQUARE = 0.4549  # of a standard normal variable
 _BINS = 60
+_SAME_AXES = 0.2  # change in the log of a variance that is not worth new axes
 _STEPS = 24  # levels tried for each kind of error
 
 
@@ -32,16 +33,15 @@ class Axes:
     rotation: Floats  # (rank, rank), from the problem's whitened coordinates
     smooth: Floats  # (rank,), each error's variances at a level of one
     rough: Floats
+    balance: float  # the rough level over the smooth, for which they were made
 
     @classmethod
     def of(cls, model: Model, smooth: float, rough: float, profile: Floats) -> Self:
         root = model.problem.whitener * (model.units * np.sqrt(profile))
-        parts = model.smooth_covariance, root @ root.T
-        rotation = np.linalg.eigh(
-            smooth**2 * parts[0] + (rough * _lumpiness(model)) ** 2 * parts[1]
-        )[1].T
-        variances = [np.sum(rotation @ part * rotation, axis=1).clip(0) for part in parts]
-        return cls(model, profile, rotation, *variances)
+        weight, covariance = (rough * _lumpiness(model) / smooth) ** 2, root @ root.T
+        both, vectors = np.linalg.eigh(model.smooth_covariance + weight * covariance)
+        own = np.sum(vectors * (covariance @ vectors), axis=0).clip(0)
+        return cls(model, profile, vectors.T, (both - weight * own).clip(0), own, rough / smooth)
 
     @cached_property
     def whitener(self) -> Floats:
@@ -98,6 +98,7 @@ class Misfit:
         # error allowed for it.
         _, singular, rest = np.linalg.svd(courses - courses @ prominent.T @ prominent, False)
         basis = np.vstack([prominent, rest[singular > 0.02]])
+        basis = basis if len(basis) else self.axes.model.leading_courses[:1]
         maps = self.axes.model.maps @ basis.T
         powers, turn = np.linalg.eigh(maps.T @ maps / len(maps))
         return replace(self, courses=turn.T @ basis, powers=with_leakage(powers))
@@ -143,6 +144,9 @@ class Misfit:
             squares, seen = (shrinkage * scores) ** 2, shrinkage * information
             # One strong component can show a fault that the others do not.
             profile = np.max((freedom * prior + squares) / (freedom + seen), axis=0).clip(prior)
+        changes = np.r_[profile / axes.profile, (self.rough / self.smooth / axes.balance) ** 2]
+        if np.abs(np.log(changes)).max() < _SAME_AXES:
+            return self
         return replace(self, axes=Axes.of(model, self.smooth, self.rough, profile))
 
     def smoother(self) -> Self:

@@ -63,13 +63,15 @@ class Model:
         )
 
     @cached_property
+    def leading_courses(self) -> Floats:
+        """The maps' leading time courses, (components, bins)."""
+        return np.linalg.svd(self.maps, full_matrices=False)[2][: constants.MOST_PROMINENT]
+
+    @cached_property
     def prominent_courses(self) -> Floats:
-        """The maps' leading time courses (components, bins) that noise alone would not give."""
-        courses = np.linalg.svd(self.maps, full_matrices=False)[2][: constants.MOST_PROMINENT]
-        power = np.sum((self.spectrum.data @ courses.T) ** 2, axis=0)
-        prominent = power > np.sum(np.sqrt(self.spectrum.data.shape)) ** 2
-        prominent[0] = True
-        return courses[prominent]
+        """Those that noise alone would not give. On the others, it would steer a weak source."""
+        power = np.sum((self.spectrum.data @ self.leading_courses.T) ** 2, axis=0)
+        return self.leading_courses[power > np.sum(np.sqrt(self.spectrum.data.shape)) ** 2]
 
     @cached_property
     def smooth_root(self) -> Floats:
