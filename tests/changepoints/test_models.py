@@ -171,3 +171,18 @@ def test_dates_label_the_changes_and_the_plot():
 def test_series_on_which_the_annotators_agree(real_data, name, marked):
     series = json.loads((real_data / "changepoints" / f"{name}.json").read_text())["series"]
     assert find_changepoints(series[0]["raw"]).indices.tolist() == pytest.approx(marked, abs=2)
+
+
+def test_a_short_smooth_fall_is_not_taken_for_noise():
+    t = np.arange(52)
+    y = np.round(7 - 5 / (1 + np.exp((33 - t) / 3)) + 0.2 * np.cos(t / 4), 3)
+    assert find_changepoints(y).indices.tolist() == pytest.approx([33], abs=6)
+
+
+def test_a_period_near_a_whole_number_is_not_rounded():
+    assert find_changepoints(5 * season(30.2) + white(0)).model.period == pytest.approx(30.2, 1e-3)
+
+
+def test_a_walk_moves_on_during_a_long_gap():
+    walks = [np.where(abs(T - 300) < 120, np.nan, white(seed).cumsum()) for seed in range(30)]
+    assert sum(len(find_changepoints(y).indices) > 0 for y in walks) <= 4

@@ -61,11 +61,11 @@ def whiten_flicker(values: Floats) -> None:
 @vector_kernel
 def autoregression(
     series: Floats, points: Ints, most: int, floor: float, spare: Floats
-) -> tuple[float, int, float, float]:
+) -> tuple[float, int, float, float, float]:
     """Burg's autoregression, started afresh at each of ``points``, with its order chosen by BIC.
 
-    Returns the BIC, the order, the variance and the correlation time, of at least 1. The
-    innovations' variance is at least ``floor``.
+    Returns the BIC, the order, the variance, the correlation time (at least 1) and the
+    correlation of neighbours. The innovations' variance is at least ``floor``.
     """
     n, total, values, work = len(series), 0.0, spare[0], spare[1]
     for t in range(n):
@@ -74,7 +74,7 @@ def autoregression(
     variance = max(total / n, floor)
     best = np.inf, 0, variance, 1.0
     # A segment's first samples have fewer to be predicted from, and so a larger variance.
-    early, early_count, volume, pull = 0.0, 0, 0.0, 1.0
+    early, early_count, volume, pull, first = 0.0, 0, 0.0, 1.0, 0.0
     for order in range(1, most + 1):
         cross = energy = 0.0
         for i in range(len(points) - 1):
@@ -87,6 +87,7 @@ def autoregression(
                     cross += forward[t] * backward[t]
                     energy += forward[t] ** 2 + backward[t] ** 2
         reflection = 2 * cross / (energy + 1e-6 * n * floor)
+        first = reflection if order == 1 else first
         total = 0.0
         for i in range(len(points) - 1):
             forward, backward = values[points[i] + order : points[i + 1]], work[points[i] :]
@@ -103,4 +104,4 @@ def autoregression(
             best = score, order, variance, min(max(actual / (variance * pull**2), 1.0), 1.0 * n)
         elif order >= best[1] + 2:
             break
-    return best
+    return best[0], best[1], best[2], best[3], first

@@ -1,5 +1,6 @@
 """The channels of a signal, on a common scale, sorted by what can be learnt from each."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from .._checks import as_floats, check_finite
 from .._types import Bools, Floats, Ints
 from ..exceptions import InputError
 
-MOST_VALUES = 30_000_000
+_MOST_SAMPLES, _MOST_VALUES = 20_000_000, 30_000_000  # keep the memory under 8 GB
 FEWEST_SAMPLES = 4  # in a channel that is to be searched, or to have gaps
 
 
@@ -32,10 +33,14 @@ class Channels(NamedTuple):
 
 def as_gapped(y: ArrayLike) -> tuple[Floats, Bools | None]:
     """``y`` as checked floats in which NaN marks a gap, and which are observed, if not all."""
-    if np.size(y) > MOST_VALUES:
+    try:
+        shape = np.shape(y)
+    except ValueError as error:
+        raise InputError(f"y must be a dense array of numbers ({error}).") from error
+    if math.prod(shape) > _MOST_VALUES or max(shape, default=0) > _MOST_SAMPLES:
         raise InputError(
-            f"y has {np.size(y):,} values, and the limit is {MOST_VALUES:,}; "
-            "average it in blocks, or search it in parts."
+            f"y has shape {shape}, and the limit is {_MOST_SAMPLES:,} samples or {_MOST_VALUES:,} "
+            "values; average it in blocks, or search it in parts."
         )
     if not np.ma.isMaskedArray(y):
         try:

@@ -30,6 +30,11 @@ class Cut(NamedTuple):
     yardstick: Yardstick
     memory: float = 1.0
 
+    @property
+    def shows_its_noise(self) -> bool:
+        """Whether the record holds enough independent residuals to tell how their size varies."""
+        return self.yardstick == "noise" and _LONG * self.memory < self.series.n
+
 
 def cut_by_noise(data: Cleaned, shapes: tuple[bool, ...], shortest: int) -> Cut | None:
     """The changes that exceed the noise; None if no pieces and noise describe the data."""
@@ -47,7 +52,8 @@ def cut_by_noise(data: Cleaned, shapes: tuple[bool, ...], shortest: int) -> Cut 
 
     if not best.changes:
         believed = [
-            _is_noise(each, n, even) for each, even in zip(best.noise, data.even, strict=True)
+            _is_noise(each, n, sloped, even and not data.smooth)
+            for each, even in zip(best.noise, data.even, strict=True)
         ]
         if 2 * sum(believed) < len(believed):
             return None
@@ -111,9 +117,10 @@ def _first_variances(data: Cleaned) -> Floats:
     return start
 
 
-def _is_noise(noise: Noise, n: int, even: bool) -> bool:
+def _is_noise(noise: Noise, n: int, sloped: bool, even: bool) -> bool:
     """Noise forgets its past several times within the record, or else is of a plain kind."""
-    return _FEWEST_MEMORIES * noise.memory <= n or (noise.plain and even)
+    returns = noise.crossings >= 2 + sloped  # a fitted line alone makes a curve cross twice
+    return (_FEWEST_MEMORIES * noise.memory <= n and returns) or (noise.plain and even)
 
 
 def _pieces_hold(

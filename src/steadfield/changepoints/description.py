@@ -22,7 +22,7 @@ class Noise(NamedTuple):
 
     ``score`` is their BIC, ``memory`` their correlation time in samples, and ``long_run`` is n
     times the variance of a mean of n of them. ``plain`` noise is AR(1), which includes a random
-    walk, or ``flicker``, of spectrum 1/f.
+    walk, or ``flicker``, of spectrum 1/f. ``crossings`` of its mean are as Rice's formula has them.
     """
 
     score: float
@@ -31,6 +31,7 @@ class Noise(NamedTuple):
     long_run: float
     plain: bool
     flicker: bool
+    crossings: float
 
 
 def fit_noise(
@@ -43,7 +44,7 @@ def fit_noise(
     """
     n = len(rest)
     most = min(max(n // 12, 1), _MAX_ORDER)
-    score, order, variance, memory = autoregression(rest, points, most, floor, work)
+    score, order, variance, memory, correlation = autoregression(rest, points, most, floor, work)
     flicker = False
     if memory > 1.5 and (order > 1 or n < 2000):  # a long 1/f record never passes for AR(1)
         whiten_flicker(rest)
@@ -53,7 +54,8 @@ def fit_noise(
     # from few samples is often too low.
     taken = 1.5 * memory * (len(points) - 1) * (1 + sloped) / n
     long_run = variance * memory / max(1 - taken, 1 / n) ** 2 * (1 + 10 / n)
-    return Noise(score, variance, memory, max(long_run, least), flicker or order == 1, flicker)
+    plain, crossings = flicker or order == 1, n * math.acos(min(max(correlation, -1), 1)) / math.pi
+    return Noise(score, variance, memory, max(long_run, least), plain, flicker, crossings)
 
 
 class Description(NamedTuple):
@@ -92,7 +94,9 @@ class Describer:
             rest *= np.sqrt(self.series.weights[channel])
         if self.observed is not None:
             places = np.flatnonzero(self.observed[channel])
-            rest, points = rest[places], np.searchsorted(places, points)
+            # The noise has moved on during a long gap, so it starts afresh.
+            resumed = 1 + np.flatnonzero(np.diff(places) > self.series.n / 20 + 2)
+            rest, points = rest[places], np.union1d(np.searchsorted(places, points), resumed)
         return fit_noise(rest, points, sloped, self.least[channel], self.floor[channel], work[1:])
 
     def describe(self, cost: Cost, points: Ints) -> Description:

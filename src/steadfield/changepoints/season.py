@@ -22,8 +22,23 @@ def find_season(signal: Floats, observed: Bools | None) -> tuple[float | None, F
     period = _find_period(signal)
     if period is None:
         return None, None
-    pattern, stepped = seasonal_pattern(signal, observed, period)
+    n, whole = signal.shape[1], float(round(period))
+    drift = abs(n / period - n / whole)  # in cycles over the record
+    periods = [whole] * (drift < 0.3) + [period] * (drift > 0.01)
+    fits = [(each, *seasonal_pattern(signal, observed, each)) for each in periods]
+    if len(fits) == 2:
+        as_whole, as_found = (_left_over(signal - fit[1], round(period)) for fit in fits)
+        fits = fits[1:] if as_whole - as_found > 3 * np.log(n) * len(signal) else fits
+    period, pattern, stepped = fits[0]
     return (None, None) if stepped or not pattern.any() else (period, pattern)
+
+
+def _left_over(rest: Floats, width: int) -> float:
+    """The deviance of what still swings within a period."""
+    from scipy.ndimage import uniform_filter1d
+
+    sizes = np.abs(rest - uniform_filter1d(rest, width)).mean(axis=1)
+    return float(2 * rest.shape[1] * np.log(sizes + 1e-12).sum())
 
 
 def _find_period(signal: Floats) -> float | None:
@@ -54,9 +69,7 @@ def _find_period(signal: Floats) -> float | None:
     divisors = np.arange(1, _LOWEST_HARMONIC + 1)
     below = np.rint(frequency * size / divisors).astype(np.intp)
     present = (below >= lowest) & _stand_out(power, below, _LOWEST_HARMONIC / _FALSE_ALARM)
-    period = max(divisors[present].max(initial=1) / frequency, 2)
-    # A whole period is taken if it would drift by under a fifth of a cycle over the record.
-    return float(round(period)) if abs(n / period - n / round(period)) < 0.2 else float(period)
+    return float(max(divisors[present].max(initial=1) / frequency, 2))
 
 
 def _likeliest_lines(power: Floats, lowest: int) -> Ints:

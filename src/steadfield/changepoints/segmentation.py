@@ -54,7 +54,7 @@ def segment(
     if width > 1:
         return Segmentation(_at_full_rate(cut, signal, observed, width, shortest))
     found = Segmentation(cut, heavy_tails=heavy)
-    return _with_spread(found, data) if weigh and cut.yardstick == "noise" else found
+    return _with_spread(found, data) if weigh and cut.shows_its_noise else found
 
 
 def _at_full_rate(

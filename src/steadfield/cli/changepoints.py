@@ -92,11 +92,11 @@ def changepoints(
     time = None if time in names else time
     times = None if time is None else ordered_times(data, time, date_order)
     numbers, places = data.numbers(names, allow_missing=True), grid_places(times, len(data))
-    if len(data) > 1 and (absent := places[-1] + 1 - len(data)):
-        logger.info("%r skips %d steps, which count as gaps.", time, absent)
     if (missing := np.isnan(numbers)).any():
         line = data.lines[missing.any(axis=1).argmax()]
         logger.warning("%d missing values, from line %d on, count as gaps.", missing.sum(), line)
+    if absent := places[-1] + 1 - len(data):
+        logger.info("%r skips %d steps, which count as gaps.", time, absent)
     found = find_changepoints(
         pd.DataFrame(numbers, places, names).reindex(range(places[-1] + 1)),
         model=model,
