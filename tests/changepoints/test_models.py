@@ -50,6 +50,11 @@ ONE_CHANGE = {
         "level",
         {"period": pytest.approx(7.3, abs=0.01)},
     ),
+    "two seasons": (
+        lambda seed: 2 * HALF + season(7) + season(30) / 2 + white(seed),
+        "level",
+        {"periods": (7, 30)},
+    ),
     "weekends": (lambda seed: 2 * HALF + 9 * (T % 7 < 2) + white(seed), "level", {"period": 7}),
     "bend": (lambda seed: abs(T - 300) / 5 + white(seed), "slope", {"shape": "trend"}),
     "step on a trend": (lambda seed: T - 5 * HALF + white(seed), "level", {"shape": "trend"}),

@@ -14,7 +14,7 @@ from .choice import Cut
 from .counting import with_count
 from .partition import Cost, Series
 from .result import Changepoints, SignalModel
-from .season import find_season, seasonal_pattern
+from .season import find_seasons, seasonal_pattern
 from .segmentation import Segmentation, segment
 from .segments import observed_means, segment_means
 from .threshold import Threshold
@@ -92,7 +92,7 @@ def find_changepoints(
         if len(searched) < len(signal):
             signal, seen = signal[searched], None if seen is None else seen[searched]
         spans = channels.spans[searched]
-        length, pattern = _season(signal, seen, request)
+        periods, pattern = _season(signal, seen, request)
         if pattern is not None:
             signal, season = signal - pattern, np.zeros(table.shape)
             season[:, searched] = pattern.T * spans
@@ -105,7 +105,7 @@ def find_changepoints(
             changes = changes.joined(Changes.of_kind(found.noise_changes, NOISE), min_size, n)
         shape = "trend" if cut.cost.sloped else "level"
         chosen = SignalModel(
-            shape, length, found.spread, found.heavy_tails, cut.memory, cut.yardstick
+            shape, tuple(periods), found.spread, found.heavy_tails, cut.memory, cut.yardstick
         )
     elif request.n_changes:
         raise InputError(f"y is constant or too short, so n_changes={n_changes} cannot be placed.")
@@ -224,12 +224,12 @@ def _sort_channels(channels: Channels, request: _Request) -> tuple[list[int], In
 
 def _season(
     signal: Floats, observed: Bools | None, request: _Request
-) -> tuple[float | None, Floats | None]:
+) -> tuple[list[float], Floats | None]:
     if request.period:
-        return request.period, seasonal_pattern(signal, observed, request.period)[0]
+        return [request.period], seasonal_pattern(signal, observed, request.period)[0]
     if request.period is None and request.model == "auto":
-        return find_season(signal, observed)
-    return None, None
+        return find_seasons(signal, observed)
+    return [], None
 
 
 def _search(

@@ -23,8 +23,8 @@ class SignalModel:
     ----------
     shape : {"level", "trend"}
         What a segment is.
-    period : float or None
-        The length of the season, in samples.
+    periods : tuple of float
+        The lengths of up to two seasons, in samples; ``period`` is the first, or None.
     spread : {"constant", "follows the level", "changes"}
         The size of the noise.
     heavy_tails : bool
@@ -37,16 +37,21 @@ class SignalModel:
     """
 
     shape: str = "level"
-    period: float | None = None
+    periods: tuple[float, ...] = ()
     spread: str = "constant"
     heavy_tails: bool = False
     correlation_time: float = 1.0
     yardstick: str = "noise"
 
+    @property
+    def period(self) -> float | None:
+        return self.periods[0] if self.periods else None
+
     def __str__(self) -> str:
         words = "levels" if self.shape == "level" else "straight lines"
-        if self.period:
-            words += f" and a season of {self.period:.5g} samples"
+        if self.periods:
+            seasons = "a season" if len(self.periods) == 1 else "seasons"
+            words += f" and {seasons} of {' and '.join(f'{p:.5g}' for p in self.periods)} samples"
         if self.yardstick == "variance":
             return f"{words}; the record wanders, so only large changes count"
         if self.yardstick == "given noise":

@@ -14,8 +14,23 @@ _PHASES = 512
 _SHORTEST_LEVEL = 8  # samples; a weekend or a winter quarter is part of a season
 
 
-def find_season(signal: Floats, observed: Bools | None) -> tuple[float | None, Floats | None]:
-    """The period and the repeating part of (channels, samples), if there is one.
+def find_seasons(signal: Floats, observed: Bools | None) -> tuple[list[float], Floats | None]:
+    """Up to two periods of (channels, samples), such as a week and a year, and what repeats."""
+    first, pattern = _find_season(signal, observed)
+    if first is None or pattern is None:
+        return [], None
+    second, more = _find_season(signal - pattern, observed)
+    if second is None or more is None:
+        return [first], pattern
+    # A harmonic of the first, or near one, is the first changing its shape.
+    ratio = first / second
+    if abs(ratio - round(ratio)) * signal.shape[1] / first < _FEWEST_CYCLES and round(ratio):
+        return [first], pattern
+    return [first, second], pattern + more
+
+
+def _find_season(signal: Floats, observed: Bools | None) -> tuple[float | None, Floats | None]:
+    """The strongest period and its repeating part, if there is one.
 
     Lasting levels that alternate regularly, as in a block design, are changes and not a season.
     """
