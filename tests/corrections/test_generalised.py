@@ -124,8 +124,12 @@ def test_the_corrected_logistic_lasso_meets_its_optimality_conditions():
     assert active.sum() > 3
     np.testing.assert_allclose(score[active], 0.1 * np.sign(coef[active]), atol=1e-7)
     assert np.abs(score[~active]).max() <= 0.1 + 1e-7
+
+
+def test_a_penalty_with_no_root_is_raised():
+    _, W, y, _ = trial(0, "poisson", n=150, p=300)
     with pytest.warns(sf.SteadfieldWarning, match="no root at alpha=0.001"):
-        assert sf.CorrectedLogisticLasso(ERROR, alpha=0.001).fit(W, y).alpha_ > 0.01
+        assert sf.CorrectedPoissonLasso(ERROR, alpha=0.001).fit(W, y / 2).alpha_ > 0.01
 
 
 @each_family

@@ -93,7 +93,7 @@ def _fit(
     data: Standardised, outcome: Outcome, search: Search, start: Ints, calibration: Calibration
 ) -> AveragedFit:
     sampled, columns = search.X, calibration.model.columns
-    search = replace(search, X=calibration.design)
+    search = replace(search, X=calibration.design, gram=calibration.gram)
     posterior = average_supports(search, outcome, start)
     found = Findings(search, posterior, calibration.model, sampled)
 

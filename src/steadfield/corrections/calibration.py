@@ -31,6 +31,8 @@ class Calibration:
     predictions : dict
         For each column of the whole design that has gaps: its prediction from the others, and that
         prediction's coefficients (p,).
+    shrinkage : (m,) or None
+        If no column can be predicted, the factors that are then all there is to it.
     """
 
     design: Floats
@@ -39,6 +41,15 @@ class Calibration:
     error: Floats
     precision: Floats
     predictions: dict[int, tuple[Floats, Floats]]
+    shrinkage: Floats | None = None
+
+    @property
+    def gram(self) -> Floats | None:
+        """The design's, if it follows from the model's correlations."""
+        if self.shrinkage is None or np.ndim(self.model.root):
+            return None
+        scale = self.shrinkage * np.sqrt(len(self.design))
+        return self.model.correlations * scale * scale[:, None]
 
     def for_noisy(self, coef: Floats) -> Floats:
         """Turn coefficients (p,) of true columns into those that predict from observed ones."""
@@ -68,7 +79,9 @@ def calibrate(
     """
     targets = np.flatnonzero(data.moments.variance[model.columns] > 0)
     if not targets.size:
-        return Calibration(sampled, model, None, np.empty(0), np.empty(0), {})
+        return Calibration(
+            sampled, model, None, np.empty(0), np.empty(0), {}, np.ones(len(model.columns))
+        )
     columns, rows = model.columns[targets], data.rows
     scale, regressions = data.scale[columns], model.regress(targets)
     residual = sampled if len(targets) == len(model.columns) else sampled[:, targets]
@@ -76,6 +89,21 @@ def calibrate(
         residual = residual - regressions.fitted
     error = strength * in_units(restrict(data.covariance, columns), scale)
     variance = error if error.ndim == 1 else error.diagonal()
+
+    if (
+        regressions.fitted is None
+        and error.ndim == 1
+        and data.missing is None
+        and data.moments.by_row is None
+    ):
+        spread, shrinkage = (
+            _at_least_error(len(sampled), model.free, variance),
+            np.ones(len(model.columns)),
+        )
+        shrinkage[targets] -= variance / spread
+        return Calibration(
+            sampled * shrinkage, model, regressions, error, 1 / spread, {}, shrinkage
+        )
 
     gaps = np.zeros((1, len(columns)), bool) if data.missing is None else data.missing[:, columns]
     predictions, seen = {}, np.full(len(columns), float(model.free))
@@ -89,8 +117,7 @@ def calibrate(
     spread = np.einsum(
         "ij,ij->j", observed * rows.weights[:, None] if rows.weighted else observed, observed
     )
-    # A residual cannot vary less than the error in it, whatever chance made of this one.
-    spread = np.maximum(spread / seen, variance * (1 + np.sqrt(2 / seen)))
+    spread = _at_least_error(spread, seen, variance)
 
     if data.moments.by_row is None:
         removed = times(residual, error / (spread if error.ndim == 1 else spread[:, None]))
@@ -107,6 +134,13 @@ def calibrate(
     if data.fit_intercept:
         design -= rows.mean(design)
     return Calibration(design, model, regressions, error, 1 / spread, predictions)
+
+
+def _at_least_error(squares: Floats | float, count: Floats | float, error: Floats) -> Floats:
+    """A residual's variance, which cannot be less than the error's whatever chance made of it."""
+    return np.maximum(
+        squares / np.maximum(count, 1), error * (1 + np.sqrt(2 / np.maximum(count, 1)))
+    )
 
 
 def _predict(

@@ -21,11 +21,11 @@ from ._noisy import NoisyModel
 from ._outcomes import BinaryOutcome, CountOutcome
 from ._sample import as_row_values, tuning_rows
 
-_GRID = np.geomspace(1, 0.01, 31)
+_GRID = np.geomspace(1, 0.01, 25)
 # Of the penalty: enough to rank held-out losses. The chosen fit is solved in full.
-_ROUGH = 1e-2
+_ROUGH = 0.03
 # Cross-validation ends when this many penalties in a row have done no better than the best.
-_PATIENCE = 4
+_PATIENCE = 3
 
 
 class _CorrectedLasso(NoisyModel):
@@ -63,16 +63,17 @@ class _CorrectedLasso(NoisyModel):
             X / scale, y[rows], loss, weights, moments, scale, bool(self.fit_intercept)
         )
 
-        self.tuning_ = None if splits is None else _cross_validate(problem, splits)
-        if self.tuning_ is None:
+        fits, self.tuning_ = [problem.empty()], None
+        grid = problem.largest_alpha() * _GRID
+        if splits is None:
             asked = as_number(self.alpha, "alpha", above_low=True)
-            grid = problem.largest_alpha() * _GRID
             grid = np.append(grid[grid > asked], asked)
+            all(problem.follow(alpha, fits, _ROUGH) for alpha in grid)
         else:
-            grid = self.tuning_.alphas[: self.tuning_.best + 1]
-        fits = problem.path(grid, _ROUGH)
-        fit, self.alpha_ = problem.empty(), float(grid[0])
-        for alpha, rough in zip(grid[: len(fits)][::-1], fits[::-1], strict=True):
+            self.tuning_ = _cross_validate(problem, splits, grid, fits)
+            grid = grid[: self.tuning_.best + 1]
+        fit, self.alpha_ = fits[0], float(grid[0])
+        for alpha, rough in reversed(list(zip(grid, fits[1:], strict=False))):
             if (root := problem.solve(alpha, rough)) is not None:
                 fit, self.alpha_ = root, float(alpha)
                 break
@@ -91,29 +92,24 @@ class _CorrectedLasso(NoisyModel):
         return (self._inputs(X) @ self.coef_ + self.intercept_)[:, None]
 
 
-def _cross_validate(problem: ScoreLasso, splits: Splits) -> Tuning:
-    """All folds go down the penalties together, until one has no root or the loss has turned."""
-    alphas = problem.largest_alpha() * _GRID
+def _cross_validate(
+    problem: ScoreLasso, splits: Splits, alphas: Floats, fits: list[Floats]
+) -> Tuning:
+    """Extend ``fits`` and the folds' together, until one has no root or the loss has turned."""
     if not all(problem.weights[rows].any() for pair in splits.pairs for rows in pair):
         raise InputError("cv has a split whose rows all have zero weight; leave it out.")
-    trained = [problem, *(problem.of_rows(train) for train, _ in splits.pairs)]
-    held_out = [problem.of_rows(test) for _, test in splits.pairs]
-    fits: list[Any] = [part.empty() for part in trained]
-    coef, scores = [], []
+    folds = [(problem.of_rows(train), problem.of_rows(test)) for train, test in splits.pairs]
+    paths, scores = [[train.empty()] for train, _ in folds], []
     for alpha in alphas if alphas[0] else ():
-        fits = [part.solve(alpha, fit, _ROUGH) for part, fit in zip(trained, fits, strict=True)]
-        if any(fit is None for fit in fits):
+        parts = zip([*(train for train, _ in folds), problem], [*paths, fits], strict=True)
+        if not all(part.follow(alpha, path, _ROUGH) for part, path in parts):
             break
-        coef.append(fits[0][:-1])
-        scores.append(
-            np.mean([p.held_out_loss(f) for p, f in zip(held_out, fits[1:], strict=True)])
-        )
+        losses = [test.held_out_loss(p[-1]) for (_, test), p in zip(folds, paths, strict=True)]
+        scores.append(float(np.mean(losses)))
         if len(scores) > np.argmin(scores) + _PATIENCE:
             break
-    if not scores:
-        coef, scores = [problem.empty()[:-1]], [np.float64(np.inf)]
-    done = np.ones(len(scores), bool)
-    path = Path(alphas[: len(scores)], np.array(coef), np.full(len(scores), np.nan), done)
+    coef, scores = np.array(fits[1:] or fits)[:, :-1], scores or [np.inf]
+    path = Path(alphas[: len(coef)], coef, np.full(len(coef), np.nan), np.ones(len(coef), bool))
     return Tuning.of("cv", path, np.array(scores), int(np.argmin(scores)))
 
 

@@ -11,6 +11,8 @@ from .chain import EAGER, FEW, MANY, Chain, Draws
 from .working import Outcome, Working
 
 _ROUNDS = 12
+# With fewer rows than this, a true support can be hard to find at all.
+_HARD_SEARCH = 100
 # Draws of supports, and the multiplications after which a run is cut short.
 _SHORT_RUN, _FIRST_RUN, _LONG_RUN, _BUDGET = 10, 50, 300, 6e8
 # Above this probability, a background is taken to show that effects are many.
@@ -38,6 +40,8 @@ class Search:
         Columns that are in every support.
     candidates : int
         The number of other terms, including any that screening left out.
+    unsampled, gram
+        The whole design, if ``X`` is only part of it, and ``X'X``, if it is at hand.
     """
 
     X: Floats
@@ -46,6 +50,7 @@ class Search:
     candidates: int
     strictness: float = 1.0
     unsampled: Unsampled | None = None
+    gram: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -108,20 +113,16 @@ class Posterior:
         return coef, spread
 
 
-def linearise(
-    X: Floats, outcome: Outcome, support: Ints, earlier: Working | None = None
-) -> Working:
+def linearise(X: Floats, outcome: Outcome, support: Ints, gram: Floats | None = None) -> Working:
     """Fit a support, with the dispersion that it shows, and make the working problem there."""
     columns = X[:, support]
-    if earlier is not None:
-        outcome = replace(outcome, loss=earlier.outcome.loss)
     fit = outcome.fit(columns)
     for _ in range(2):
         loss = outcome.loss.adapted(outcome.y, fit.eta, len(fit.coef))
         if loss != outcome.loss:
             outcome = replace(outcome, loss=loss)
             fit = outcome.fit(columns, fit.coef)
-    return Working(X, outcome, support, fit, earlier)
+    return Working(X, outcome, support, fit, gram)
 
 
 def average_supports(
@@ -132,21 +133,27 @@ def average_supports(
     chain = Chain(search.terms, search.candidates, search.strictness)
     support = forced if start is None else np.union1d(forced, start)
     chain.start_at(support)
+    # Draws are cheap among few columns, and beside the work that many rows or columns have needed.
+    effort = int(
+        np.clip(max(500 // max(X.shape[1], 1), len(X) // 100, search.candidates // 1000), 1, 3)
+    )
+    short = effort if len(X) < _HARD_SEARCH else 1
     seen: set[int] = set()
-    working = linearise(X, outcome, support)
+    working = linearise(X, outcome, support, search.gram)
     for turn in range(_ROUNDS):
-        working = linearise(X, outcome, support, working) if turn else working
+        if turn:
+            working = linearise(X, working.outcome, support, working.plain_gram)
         if outcome.loss.is_linear and _share_left(working, forced) < _RESOLVED:
             forced = _needed(working, search)
-            working = linearise(X, outcome, forced, working)
+            working = linearise(X, outcome, forced, working.plain_gram)
         if len(support) > len(forced) + _LARGE:
             forced = np.union1d(forced, _beyond_doubt(working, search.terms))
         if len(forced) == X.shape[1] or _is_exact(working):
             return Posterior(working, Draws.empty(X.shape[1]), forced, Background.none(X.shape[1]))
         chain.aim(working, forced, len(np.unique(search.terms[np.setdiff1d(forced, search.kept)])))
         if not turn:
-            chain.run(EAGER, _SHORT_RUN, 3, _BUDGET / 100)
-        draws = chain.run(FEW, _SHORT_RUN, 5, _BUDGET / 20)
+            chain.run(EAGER, short * _SHORT_RUN, 3, _BUDGET / 100)
+        draws = chain.run(FEW, short * _SHORT_RUN, 5, _BUDGET / 20)
         seen.update(support.tolist())
         best = np.union1d(forced, draws.mode)
         # Doubtful columns come and go for ever; only a clear newcomer changes the problem.
@@ -159,21 +166,33 @@ def average_supports(
     if explore_only:
         return Posterior(working, draws, forced, chain.background)
     chain.add_background(search.unsampled)
-    # Among independent columns a background is only more noise, so it stays only if it is clear.
-    background, may_confound = 0.0, chain.background.is_concentrated
-    if may_confound or (chain.background.values.size and chain.background_odds(draws.mode) > 0):
-        draws = chain.run(FEW, _FIRST_RUN, 20, _BUDGET / 5)
-        background = float(np.mean(draws.backgrounds > 0))
-    if background <= _CLEAR and not may_confound:
-        chain.drop_background()
-        draws = chain.run(FEW, _FIRST_RUN, 30, _BUDGET / 2)
-    if is_diffuse := background > _CLEAR:
-        for _ in range(3):  # a run's length of step follows the size that it starts at
-            chain.run(MANY, _SHORT_RUN, 5, _BUDGET / 20)
-        draws = chain.run(MANY, _LONG_RUN, 60, _BUDGET)
-    elif more := _FIRST_RUN * min(round(3 * draws.doubt), _LONG_RUN // _FIRST_RUN):
-        draws = draws.joined(chain.run(FEW, more, 30, _BUDGET / 2))
+    draws, is_diffuse = _sample(chain, draws.mode, effort, short, _share_left(working, forced))
     return Posterior(working, draws, forced, chain.background, search.unsampled, is_diffuse)
+
+
+def _sample(
+    chain: Chain, likely: Ints, effort: int, short: int, unexplained: float
+) -> tuple[Draws, bool]:
+    """The final draws, and whether effects are many: a clear background, where much is at stake."""
+    # Among independent columns a background is only more noise, so it stays only if it is clear.
+    may_confound, draws = chain.background.is_concentrated, None
+    if may_confound or (chain.background.values.size and chain.background_odds(likely) > 0):
+        draws = chain.run(FEW, effort * _FIRST_RUN, 20, _BUDGET / 5)
+        if np.mean(draws.backgrounds > 0) > _CLEAR - 0.1:
+            draws = draws.joined(chain.run(FEW, effort * _FIRST_RUN, 20, _BUDGET / 5))
+        probability = np.mean(draws.backgrounds > 0)
+        if probability > (_CLEAR if unexplained > 0.5 else 0.99):
+            budget = _BUDGET * np.clip(2 * unexplained - 0.3, 0.05, 1)
+            for _ in range(3):  # a run's length of step follows the size that it starts at
+                chain.run(MANY, 2 * _SHORT_RUN, 5, budget / 20)
+            return chain.run(MANY, effort * _LONG_RUN, 40, budget), True
+        draws = draws if may_confound or probability > _CLEAR else None
+    if draws is None:
+        chain.drop_background()
+        draws = chain.run(FEW, max(short, min(effort, 2)) * _FIRST_RUN, 30, _BUDGET / 2)
+    if more := min(_FIRST_RUN * round(3 * draws.doubt), _LONG_RUN):
+        draws = draws.joined(chain.run(FEW, effort * more, 30, _BUDGET / 2))
+    return draws, False
 
 
 def _beyond_doubt(working: Working, terms: Ints) -> Ints:

@@ -194,8 +194,6 @@ class Chain:
     def run(self, urn: Urn, count: int, fewest: int, budget: float) -> Draws:
         """Draw ``count`` supports, or no more than ``fewest`` once the budget of work is spent."""
         width = len(self._gram)
-        # Draws are cheap among few columns, and beside the work that many rows have needed.
-        count *= int(np.clip(max(500 // width, self._free // 100, self.candidates // 1000), 1, 3))
         record = Record(
             np.zeros((count, width)), np.zeros((count, width)),
             np.empty(count, np.intp), np.empty(count), np.zeros(width),

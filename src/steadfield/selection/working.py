@@ -55,6 +55,8 @@ class Outcome:
 class Working:
     """The problem near the fit of the columns ``reference`` of ``X``.
 
+    ``plain_gram`` is ``X'X``, if it is at hand.
+
     Attributes
     ----------
     residual, raw_residual : (n,)
@@ -67,7 +69,7 @@ class Working:
         outcome: Outcome,
         reference: Ints,
         fit: NewtonFit,
-        earlier: "Working | None" = None,
+        plain_gram: Floats | None = None,
     ) -> None:
         self.X, self.outcome, self.reference, self.fit = X, outcome, reference, fit
         rows, self.is_linear = outcome.rows, outcome.loss.is_linear
@@ -80,8 +82,8 @@ class Working:
         self.raw_residual = self.residual = self.centred(self.transform(raw))
         if tamed is not raw:
             self.residual = self.centred(self.transform(tamed))
-        if earlier is not None and earlier.X is X and self._is_plain and earlier._is_plain:
-            vars(self)["gram"] = earlier.gram
+        if plain_gram is not None and self._is_plain:
+            vars(self)["gram"] = plain_gram
 
     def transform(self, values: Floats, adjoint: bool = False) -> Floats:
         """Weight the rows, and take out what those of a cluster share."""
@@ -103,6 +105,11 @@ class Working:
     def gram(self) -> Floats:
         """Sums of products of `design`."""
         return self.design.T @ self.design
+
+    @property
+    def plain_gram(self) -> Floats | None:
+        """``X'X``, if that is what `gram` is."""
+        return self.gram if self._is_plain else None
 
     def centred(self, values: Floats) -> Floats:
         """Take the intercept out of transformed values, in place."""
@@ -150,7 +157,9 @@ class Working:
             common, own = 1.0, np.ones(len(own))
         if self.is_linear:
             # Ties can leave the scores skewed. Bennett's bound then says how long the tail is.
-            skew = np.abs(skews * np.mean(residual**3)) / (np.mean(residual**2) ** 1.5 or 1.0)
+            skew = np.abs(skews * np.mean(residual**2 * residual)) / (
+                np.mean(residual**2) ** 1.5 or 1.0
+            )
             reach = np.maximum(skew * np.sqrt(2 * np.log(len(skews)) + 6), 1e-4)
             own *= reach**2 / (2 * ((1 + reach) * np.log1p(reach) - reach))
         return common, own
