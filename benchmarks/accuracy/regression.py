@@ -79,14 +79,14 @@ def recovery():
     print(table_header("rows", *sizes))
     for name, criterion in ("default", "average"), ('`criterion="ebic_r"`', "ebic_r"):
         model = sf.SparseRegression(criterion=criterion)
-        rates = (measure(model, partial(selection_trial, n=n), 500).exact for n in sizes)
+        rates = (measure(model, partial(selection_trial, n=n), 200).exact for n in sizes)
         print(table_line(name, *(f"{r:.3f}" for r in rates)), flush=True)
 
 
 def correlated():
     titles = "rows", "correlation, layout", "error", "all zeros", "corrected lasso", "EBIC_R"
     print(table_header(*titles, "default", "TP, FP", "coverage", "credible sets"))
-    for n, repetitions in (100, 150), (1000, 30):
+    for n, repetitions in (100, 60), (1000, 10):
         for adjacent in False, True:
             for correlation in 0.5, 0.9:
                 for variance in 0.1, 0.4:

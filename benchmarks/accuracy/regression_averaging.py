@@ -81,7 +81,7 @@ def prediction(seeds):
     print(table_header("design", *peers, "**default**", "its `coef_`"))
     for name, design in designs.HARD_DESIGNS.items():
         rows = []
-        for seed in seeds(60):
+        for seed in seeds(40 if "riboflavin" in name or "thirty" in name else 100):
             trial = designs.planted(seed, **design)
             models = [clone(peer).fit(trial.W, trial.y) for peer in peers.values()]
             ours = sf.SparseRegression(error).fit(trial.W, trial.y)
@@ -131,7 +131,7 @@ def coverage(seeds):
         cases[f"replicates of a tenth, {flaw} error"] = partial(designs.exposure, flaw=flaw)
     print(table_header("design", "true, false", "intervals", "credible sets", "columns in a set"))
     for name, make in cases.items():
-        t = tally(fits(make, seeds(100 if "thirty" in name else 200)))
+        t = tally(fits(make, seeds(40 if "thirty" in name or "of 3" in name else 150)))
         cells = f"{t.true / t.runs:.2f}, {t.false / t.runs:.2f}", share(t.covered, t.shown)
         size = f"{t.set_columns / max(t.sets, 1):.1f}"
         print(table_line(name, *cells, share(t.good_sets, t.sets), size), flush=True)
@@ -142,12 +142,18 @@ def nulls(seeds):
     print(table_header("design", "estimator", "runs with a false effect"))
     for others in 0, 300:
         for keep in None, [0]:
-            t = tally(fits(partial(designs.confounded, others=others), seeds(300), keep=keep))
+            t = tally(
+                fits(
+                    partial(designs.confounded, others=others),
+                    seeds(200 if others else 500),
+                    keep=keep,
+                )
+            )
             name = f"weak confounders, {others} idle columns" + ", `keep`" * bool(keep)
             print(table_line(name, "linear", share(t.first_claimed, t.runs)), flush=True)
     for p, effect in (3, 0), (10, 0), (5, 1), (10, 1), (50, 0), (50, 1):
         make = partial(designs.unrelated, design="Gaussian", noise="log-normal", effect=effect, p=p)
-        t = tally(fits(make, seeds(300)))
+        t = tally(fits(make, seeds(200)))
         name = f"{p} columns{', three true' * effect}; log-normal"
         print(table_line(name, "linear", share(t.any_false, t.runs)), flush=True)
     for design, noise, family in (
@@ -166,7 +172,7 @@ def nulls(seeds):
         ("genotypes", "overdispersed counts", "poisson"),
         ("Gaussian", "overdispersed counts", "poisson"),
     ):
-        t = tally(fits(partial(designs.unrelated, design=design, noise=noise), seeds(200), family))
+        t = tally(fits(partial(designs.unrelated, design=design, noise=noise), seeds(100), family))
         print(table_line(f"{design}; {noise}", family, share(t.any_false, t.runs)), flush=True)
 
 
@@ -184,7 +190,7 @@ def generalised(seeds):
         ("overdispersed", 0.5, "independent"),
     ):
         make = partial(designs.generalised, family=family, size=size, kind=kind)
-        pairs = list(fits(make, seeds(150), family))
+        pairs = list(fits(make, seeds(100), family))
         t = tally(pairs)
         naive = np.mean([m.naive_coef_[c.coef != 0] / c.coef[c.coef != 0] for c, m in pairs])
         cells = f"{t.true / t.runs:.2f}, {t.false / t.runs:.2f}", f"{t.ratio / t.effects - 1:+.1%}"
@@ -198,7 +204,7 @@ def classification(seeds):
     peer = LogisticRegressionCV(l1_ratios=[1], solver="liblinear", scoring="neg_log_loss")
     for count, size, kind in (3, 1.5, "independent"), (5, 1, "ar"), (30, 0.5, "independent"):
         losses = []
-        for seed in seeds(30):
+        for seed in seeds(20):
             rng = np.random.default_rng(seed)
             X = designs.columns(rng, kind, 1200, 500)
             y = designs.outcome(rng, "logistic", size * X[:, rng.choice(500, count, False)].sum(1))
@@ -214,7 +220,7 @@ def readings(seeds):
     for flaw in "t(5)", "proportional", "by row", "missing":
         for family in "linear", "logistic", "poisson":
             make = partial(designs.exposure, flaw=flaw, family=family)
-            pairs = list(fits(make, seeds(300), family, keep=[0, 1]))
+            pairs = list(fits(make, seeds(200), family, keep=[0, 1]))
             bias = np.mean([model.coef_[0] / case.coef[0] for case, model in pairs]) - 1
             t = tally(pairs)
             print(

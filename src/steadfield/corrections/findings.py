@@ -4,13 +4,13 @@ import numpy as np
 
 from .._types import Floats, Ints
 from ..selection.averaging import Posterior, Search
-from ..selection.credible import credible_sets
+from ..selection.credible import PURITY, credible_sets
 from ..selection.pruning import independent_columns
 from .confounding import Accounts, weigh_accounts
 from .neighbours import ColumnModel
 
-# A column is reported at odds of two to one: a false one misleads more than a missing one.
-_REPORTED = 2 / 3
+# A false column misleads more than a missing one, and among many effects more are near the line.
+_REPORTED, _REPORTED_OF_MANY = 0.6, 0.75
 # A credible set has no room for more than this probability that its effect is a proxy's.
 _DOUBTED = 0.03
 # Above this probability that its proxy has an effect too, a column is treated as a kept one is.
@@ -36,6 +36,7 @@ class Findings:
         self, search: Search, posterior: Posterior, model: ColumnModel, sampled: Floats
     ) -> None:
         self.search, self.posterior, self.model, self._sampled = search, posterior, model, sampled
+        self._least = _REPORTED_OF_MANY if posterior.is_diffuse else _REPORTED
         draws, terms = posterior.draws, search.terms
         self.inclusion, present = draws.inclusion.copy(), draws.variances > 0
         self.inclusion[posterior.forced] = 1.0
@@ -49,9 +50,15 @@ class Findings:
         for j, accounts in self.accounts.items():
             doubt[j] = accounts.probabilities[1]
         self.inclusion *= 1 - doubt
-        self.sets = [members for members in sets if doubt[members].max() < _DOUBTED]
+        self.sets = []
+        for members in sets:
+            if doubt[members].max() < _DOUBTED:
+                self.sets.append(members)
+            elif (close := self._close_neighbours(members[doubt[members].argmax()])).size:
+                # If the effect is the proxy's, it is theirs.
+                self.sets.append(np.append(members, close[~np.isin(close, members)]))
         leads = np.isin(terms[likely], [terms[members[0]] for members in self.sets])
-        stays = (self.inclusion[likely] > _REPORTED) | leads
+        stays = (self.inclusion[likely] > self._least) | leads
         self.support = likely[stays][np.argsort(model.columns[likely[stays]])]
         self.stand_ins = likely[~stays & (doubt[likely] > 0.5)]
         confounded = [j for j, a in self.accounts.items() if a.probabilities[2] > _CONFOUNDED]
@@ -82,10 +89,24 @@ class Findings:
             proxies = [block[:, j] for j in independent_columns(block) if j >= len(fitted)]
         return others, proxies
 
+    def _close_neighbours(self, column: int) -> Ints:
+        """The few strongly correlated columns that make up nearly all of a proxy, if any do.
+
+        With a likely background they too may only stand in for it.
+        """
+        t = int(np.argmax(self._likely == column))
+        if self._regressions.is_dense[t] or np.mean(self.posterior.draws.backgrounds > 0) > 0.5:
+            return np.empty(0, np.intp)
+        places = self.model.predictors(self._regressions, t, np.inf)[0]
+        correlations = self.model.correlations[column, places]
+        shares = correlations * self.proxy_coef(column)[self.model.columns[places]]
+        close = (np.abs(correlations) > PURITY) & ~np.isin(places, self._likely)
+        return places[close & (shares[close].sum() > 0.8 * shares.sum())]
+
     def _likely_columns(self, sets: list[Ints]) -> Ints:
         """Kept columns, the leads of credible sets and other likely ones, if independent."""
         terms, kept, inclusion = self.search.terms, self.search.kept, self.inclusion
-        chosen = inclusion > _REPORTED
+        chosen = inclusion > self._least
         chosen[[members[0] for members in sets]] = True
         likely = np.flatnonzero(np.isin(terms, terms[chosen]))
         rank = inclusion[likely].round(6) + np.isin(likely, kept)

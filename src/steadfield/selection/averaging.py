@@ -8,6 +8,7 @@ from .._types import Floats, Ints
 from .background import Background, Unsampled
 from .blend import tuned_net
 from .chain import EAGER, FEW, MANY, Chain, Draws
+from .credible import PURITY
 from .working import Outcome, Working
 
 _ROUNDS = 12
@@ -95,8 +96,7 @@ class Posterior:
         working, forced, background, draws = self.working, self.forced, self.background, self.draws
         coef, dual = draws.means.mean(axis=0), np.zeros(len(background.values))
         if not self.is_diffuse:
-            # A column that was drawn by luck counts only for its probability.
-            coef *= np.minimum(draws.inclusion / np.mean(draws.variances > 0, axis=0).clip(1e-9), 1)
+            coef *= _discounts(draws, working.gram)
         for size in np.unique(draws.backgrounds[draws.backgrounds > 0]):
             among = draws.backgrounds == size
             rest = background.responses[:, 1] - background.projections @ draws.means[among].mean(0)
@@ -193,6 +193,18 @@ def _sample(
     if more := min(_FIRST_RUN * round(3 * draws.doubt), _LONG_RUN):
         draws = draws.joined(chain.run(FEW, effort * more, 30, _BUDGET / 2))
     return draws, False
+
+
+def _discounts(draws: Draws, gram: Floats) -> Floats:
+    """Where effects are few, what each column's mean counts for."""
+    drawn, factors = np.flatnonzero(draws.variances.any(axis=0)), np.ones(len(gram))
+    inclusion, norms = draws.inclusion[drawn], np.sqrt(gram.diagonal()[drawn])
+    # A column that was drawn by luck counts only for its probability.
+    factors[drawn] = np.minimum(inclusion / np.mean(draws.variances[:, drawn] > 0, axis=0), 1)
+    # The prior errs towards finding effects, so the odds that one exists at all are halved.
+    alike = np.abs(gram[np.ix_(drawn, drawn)]) > PURITY * np.outer(norms, norms)
+    factors[drawn] /= 2 - np.minimum(alike @ inclusion, 1)
+    return factors
 
 
 def _beyond_doubt(working: Working, terms: Ints) -> Ints:

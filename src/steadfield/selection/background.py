@@ -71,9 +71,8 @@ class Background:
 
     @property
     def is_concentrated(self) -> bool:
-        """Whether the columns span under half the directions that independent ones would."""
-        (n, p), values = self.shape, self.values
-        return bool(values.sum() ** 2 < 0.5 * n * p / (n + p) * (values @ values))
+        """See the function of this name."""
+        return is_concentrated(self.shape, self.values.sum(), self.values @ self.values)
 
     @property
     def signals(self) -> Floats:
@@ -85,6 +84,15 @@ class Background:
         """Each size's log prior, with half on none, less half its log determinant."""
         prior = np.where(self.variances > 0, -np.log(max(len(self.variances) - 1, 1)), 0.0)
         return prior - np.log1p(np.outer(self.variances, self.values)).sum(axis=1) / 2
+
+
+def is_concentrated(shape: tuple[int, ...], total: float, squares: float) -> bool:
+    """Whether columns span under half the directions that independent ones would.
+
+    ``total`` and ``squares`` are the sums of their squared singular values, and of those squared.
+    """
+    n, p = shape
+    return bool(total**2 < 0.5 * n * p / (n + p) * squares)
 
 
 def background_variances(rows: int, columns: int, energy: float) -> Floats:

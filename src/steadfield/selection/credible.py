@@ -9,7 +9,9 @@ from .._types import Bools, Floats, Ints
 
 # Sets are grown on the draws that judge them, so they are asked for more than their level.
 _LEVEL, _COVERAGE = 0.95, 0.97
-_PURITY, _MOST_TERMS = 0.5, 100
+_MOST_TERMS = 100
+#: The correlation above which two columns can be rivals for one effect.
+PURITY = 0.5
 
 
 def credible_sets(present: Bools, inclusion: Floats, gram: Floats, terms: Ints) -> list[Ints]:
@@ -20,7 +22,7 @@ def credible_sets(present: Bools, inclusion: Floats, gram: Floats, terms: Ints) 
     for lead in order[inclusion[order] > 0.02]:
         if tried[lead]:
             continue
-        alike = unused & (np.abs(gram[lead]) > _PURITY * norms[lead] * norms)
+        alike = unused & (np.abs(gram[lead]) > PURITY * norms[lead] * norms)
         candidates = order[alike[order]][: 2 * _MOST_TERMS]
         if inclusion[candidates].sum() < _LEVEL:
             continue

@@ -6,9 +6,11 @@ import numpy as np
 
 from .._types import Bools, Floats, Ints
 from .averaging import Search, average_supports, linearise
+from .background import is_concentrated
 from .working import Outcome
 
 _FEWEST_SAMPLED, _MOST_SAMPLED, _ROUNDS = 1024, 4096, 4
+_FEW_ROWS = 150
 
 
 def canonical_order(X: Floats, y: Floats, terms: Ints) -> Ints:
@@ -32,6 +34,11 @@ def screen(search: Search, outcome: Outcome, varies: Bools) -> tuple[Ints, Ints]
     order = canonical_order(search.X, outcome.y, search.terms)
     order = order[varies[order]]
     room = int(np.clip(len(search.X) // 2, _FEWEST_SAMPLED, _MOST_SAMPLED)) + len(search.kept)
+    if len(order) > room and len(search.X) <= _FEW_ROWS:
+        # Few rows of dependent columns say too little about any one of them to screen it out.
+        kernel = search.X @ search.X.T
+        if is_concentrated(search.X.shape, np.trace(kernel), np.sum(kernel**2)):
+            room += _MOST_SAMPLED - _FEWEST_SAMPLED
     support, columns = search.kept, order
     promise = np.zeros(search.X.shape[1])
     for turn in range(_ROUNDS if len(order) > room else 0):
