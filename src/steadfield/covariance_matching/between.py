@@ -22,7 +22,7 @@ class Place(NamedTuple):
 def unit_columns(A: np.ndarray) -> tuple[np.ndarray, Floats]:
     """Columns of length one, or zero, and the squared lengths that they had."""
     sizes = column_products(A, A)
-    return A / np.sqrt(np.where(sizes > 0, sizes, np.inf)), sizes
+    return A * np.where(sizes > 0, sizes, np.inf) ** -0.5, sizes
 
 
 def along_a_curve(columns: np.ndarray) -> np.ndarray | None:

@@ -28,7 +28,9 @@ def refine(search: Search, fit: CovarianceFit) -> CovarianceFit:
 
 def _between_columns(search: Search, fit: CovarianceFit) -> CovarianceFit | None:
     """None if nothing lies between the columns, or the sources are too many to move."""
-    columns, sizes = unit_columns(search.rows @ search.blocks[..., 0])
+    rows, A = search.rows, search.blocks[..., 0]
+    is_scaling = rows.shape[0] == rows.shape[1]  # data of full rank are only standardised
+    columns, sizes = unit_columns(rows.diagonal()[:, None] * A if is_scaling else rows @ A)
     aligned = along_a_curve(columns)
     between: Between = Patches(columns) if aligned is None else Curve(aligned)
     if isinstance(between, Patches):
