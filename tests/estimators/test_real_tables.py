@@ -100,6 +100,7 @@ def test_missing_readings_keep_their_rows(rng):
     assert model.coef_ == pytest.approx([1, 0.5], abs=0.06)
     assert "Missing readings of 'x'" in model.summary()
     assert np.mean((y - model.predict_noisy(W))[W.x.isna()]) == pytest.approx(0, abs=0.08)
+    assert np.mean(y - model.predict(W.assign(x=x))) == pytest.approx(0, abs=0.04)
     W.loc[3, "z"] = np.nan
     with pytest.raises(sf.InputError, match="NaN at row 3, column 'z'"):
         model.fit(W, y)
@@ -135,6 +136,14 @@ def test_a_factor_is_selected_whole(rng, dtype):
     assert sf.Lasso().fit(X, y).score(X, y) > 0.5
     with pytest.raises(sf.InputError, match="'moon', which was not among"):
         model.predict(X.assign(site="moon"))
+
+
+def test_a_label_is_not_searched_as_a_factor(rng):
+    X = pd.DataFrame({"id": pd.Categorical(np.arange(900) // 3), "x": rng.standard_normal(900)})
+    y = X.x + rng.standard_normal(300)[X.id] + rng.standard_normal(900)
+    with pytest.raises(sf.InputError, match="299 columns, and at most 200"):
+        sf.SparseRegression().fit(X, y)
+    assert sf.SparseRegression(keep=["id"]).fit(X, y).coef_[-1] == pytest.approx(1, abs=0.15)
 
 
 def test_a_vast_sparse_matrix_is_refused_at_once():

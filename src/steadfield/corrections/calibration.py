@@ -33,6 +33,8 @@ class Calibration:
         prediction's coefficients (p,).
     shrinkage : (m,) or None
         If no column can be predicted, the factors that are then all there is to it.
+    centre : (m,) or None
+        The means taken off ``design``. They are not zero if the missing readings are atypical.
     """
 
     design: Floats
@@ -42,6 +44,7 @@ class Calibration:
     precision: Floats
     predictions: dict[int, tuple[Floats, Floats]]
     shrinkage: Floats | None = None
+    centre: Floats | None = None
 
     @property
     def gram(self) -> Floats | None:
@@ -57,7 +60,10 @@ class Calibration:
             return coef
         columns = self.model.columns[self.regressions.targets]
         moved = times(coef[columns], self.error) * self.precision
-        noisy = coef + self.model.combine(self.regressions, moved)
+        has_gaps = np.isin(columns, list(self.predictions))
+        noisy = coef + self.model.combine(self.regressions, np.where(has_gaps, 0.0, moved))
+        for j, weight in zip(columns[has_gaps], moved[has_gaps], strict=True):
+            noisy += weight * self.predictions[j][1]
         noisy[columns] -= moved
         return noisy
 
@@ -131,9 +137,8 @@ def calibrate(
     else:
         design = sampled.copy()
         design[:, targets] -= removed
-    if data.fit_intercept:
-        design -= rows.mean(design)
-    return Calibration(design, model, regressions, error, 1 / spread, predictions)
+    design -= (centre := rows.mean(design) * data.fit_intercept)
+    return Calibration(design, model, regressions, error, 1 / spread, predictions, centre=centre)
 
 
 def _at_least_error(squares: Floats | float, count: Floats | float, error: Floats) -> Floats:

@@ -14,7 +14,7 @@ from .._types import Floats, Ints
 from ..selection.working import Working
 
 # Prior odds, against the column alone, of the proxy alone and of both.
-_PROXY_ALONE, _BOTH = 2.0, 1.5
+_PROXY_ALONE, _BOTH = 4.0, 1.5
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,8 @@ class ColumnModel:
         # Each neighbour was picked from many, so it costs more than one degree of freedom.
         sparse_loss = np.log(np.maximum(unexplained, 1e-12)) + sizes * max(np.log(p), 2) / n
         ridge, dense_loss = self._best_ridge(targets)
+        # A tall fit is not held out, so there its chance coefficients would pass for effects.
+        sparse_loss -= (n >= _TALL * p) * _BEYOND_CHANCE / n
         dense = dense_loss < np.minimum(sparse_loss, -_BEYOND_CHANCE / n)
         ridge[~dense] = np.inf
         if not (dense.any() or used.any()):

@@ -33,19 +33,36 @@ def averaged_predictors(
         coef[columns[j]] *= 1 - doubt
         coef += doubt * posterior.draws.inclusion[j] * accounts.proxy_coef[1] * found.proxy_coef(j)
     noisy = calibration.for_noisy(coef) + spread
+    filled = _filled(data, calibration)
+    centre = 0.0 if calibration.centre is None else float(calibration.centre @ coef[columns])
     if outcome.loss.is_linear:
         level = float(data.rows.mean(outcome.y)) * data.fit_intercept
-        return _in_units(data, coef + spread, level), _in_units(data, noisy, level)
+        moved = (
+            float(data.rows.mean(filled @ noisy))
+            if data.fit_intercept and filled is not data.X
+            else 0.0
+        )
+        return _in_units(data, coef + spread, level - centre), _in_units(data, noisy, level - moved)
 
     # Calibration is only approximate for a curved loss.
     coef[columns[found.support]] += found.inclusion[found.support] * shift
     blur, rest = calibration.unexplained(coef), coef + spread
     coef, rest[columns] = rest.copy(), 0.0
-    eta = calibration.design @ coef[columns] + (data.X @ rest if rest.any() else 0.0)
+    eta = calibration.design @ coef[columns] + centre + (data.X @ rest if rest.any() else 0.0)
     return (
         _in_units(data, coef, _level(outcome, eta, blur)),
-        _in_units(data, noisy, _level(outcome, data.X @ noisy, 0.0)),
+        _in_units(data, noisy, _level(outcome, filled @ noisy, 0.0)),
     )
+
+
+def _filled(data: Standardised, calibration: Calibration) -> Floats:
+    """The standardised design, with each missing reading predicted."""
+    if data.missing is None:
+        return data.X
+    filled = data.X.copy()
+    for j, (fitted, _) in calibration.predictions.items():
+        filled[data.missing[:, j], j] = fitted[data.missing[:, j]]
+    return filled
 
 
 def fillers(data: Standardised, calibration: Calibration) -> dict[int, Predictor]:

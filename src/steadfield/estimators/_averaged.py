@@ -21,7 +21,7 @@ from ..solvers.rows import Rows
 from ._inference import Inference, Refitted
 from ._sample import as_labels, as_row_values, distinct_rows
 
-_FEW_CLUSTERS = 15
+_FEW_CLUSTERS, _LARGEST_TERM = 15, 200
 # Replicates whose differences have a kurtosis of 7; Gaussian ones have 3.
 _LONG_TAILS = 3.0
 
@@ -97,6 +97,12 @@ class AveragedModel(Inference):
         if kept.size and len(kept) >= len(y) - bool(self.fit_intercept):
             raise InputError(
                 f"keep names {len(kept)} columns, too many for {len(y)} sample(s); keep fewer."
+            )
+        if (sizes := np.bincount(np.delete(terms, kept), minlength=1)).max() > _LARGEST_TERM:
+            raise InputError(
+                f"The factor or group of {self.columns_[np.argmax(terms == sizes.argmax())]!r} has "
+                f"{sizes.max()} columns, and at most {_LARGEST_TERM} can be selected together. "
+                "Name it in keep, or if it labels rows, pass it as clusters."
             )
         data = Standardised.of(moments, self._rows, bool(self.fit_intercept))
         self._means = data.mean

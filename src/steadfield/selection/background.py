@@ -72,7 +72,7 @@ class Background:
     @property
     def is_concentrated(self) -> bool:
         """See the function of this name."""
-        return is_concentrated(self.shape, self.values.sum(), self.values @ self.values)
+        return is_concentrated(self.shape, self.values.sum(), float(self.values @ self.values))
 
     @property
     def signals(self) -> Floats:

@@ -144,8 +144,9 @@ class Chain:
 
         # A column whose score varies more than the model says must clear a bar higher by as much.
         odds = working.curvature_odds() / self.common - self._bar * (own - 1)
-        odds[self._gram.diagonal() <= 1e-10 * working.gram.diagonal()] = -1e9
-        odds = np.add.reduceat(odds, self.starts[:-1])
+        spent = self._gram.diagonal() <= 1e-10 * working.gram.diagonal()
+        odds = np.add.reduceat(np.where(spent, 0.0, odds), self.starts[:-1])
+        odds[np.logical_and.reduceat(spent, self.starts[:-1])] = -1e9
         self.prior = self._prior(odds - (self.strictness - 1) * np.log(self.candidates))
         self._room = min(len(self._gram), max(self._free - 2, 1))
         self.levels[odds < -1e8] = -1
@@ -240,7 +241,7 @@ class Chain:
             self.starts,
             np.repeat(np.arange(len(self.sizes)), self.sizes),
             np.repeat(self.sizes == 1, self.sizes).astype(float),
-            np.flatnonzero(self.sizes > 1),
+            np.flatnonzero((self.sizes > 1) & (log_odds > -1e8)),
             np.repeat(log_odds, self.sizes),
             energy / (WEAKEST_SLAB * SLAB_RATIO**levels),
             np.ones(count),
