@@ -11,7 +11,7 @@ from .chain import EAGER, FEW, MANY, Chain, Draws
 from .credible import PURITY
 from .working import Outcome, Working
 
-_ROUNDS = 12
+_ROUNDS, _ADMITTED = 12, 0.9
 # With fewer rows than this, a true support can be hard to find at all.
 _HARD_SEARCH = 100
 # Draws of supports, and the multiplications after which a run is cut short.
@@ -155,7 +155,11 @@ def average_supports(
             chain.run(EAGER, short * _SHORT_RUN, 3, _BUDGET / 100)
         draws = chain.run(FEW, short * _SHORT_RUN, 5, _BUDGET / 20)
         seen.update(support.tolist())
-        best = np.union1d(forced, draws.mode)
+        mode = draws.mode
+        if working.residual is not working.raw_residual:
+            # Once fitted, a column is credited with its rows' outliers, so it must be clear first.
+            mode = mode[_effect_probabilities(draws, working.gram, mode) > _ADMITTED]
+        best = np.union1d(forced, mode)
         # Doubtful columns come and go for ever; only a clear newcomer changes the problem.
         clear = best[
             draws.means[:, best].mean(axis=0) ** 2 > 4 * draws.variances[:, best].max(axis=0)
@@ -198,13 +202,19 @@ def _sample(
 def _discounts(draws: Draws, gram: Floats) -> Floats:
     """Where effects are few, what each column's mean counts for."""
     drawn, factors = np.flatnonzero(draws.variances.any(axis=0)), np.ones(len(gram))
-    inclusion, norms = draws.inclusion[drawn], np.sqrt(gram.diagonal()[drawn])
+    inclusion = draws.inclusion[drawn]
     # A column that was drawn by luck counts only for its probability.
     factors[drawn] = np.minimum(inclusion / np.mean(draws.variances[:, drawn] > 0, axis=0), 1)
     # The prior errs towards finding effects, so the odds that one exists at all are halved.
-    alike = np.abs(gram[np.ix_(drawn, drawn)]) > PURITY * np.outer(norms, norms)
-    factors[drawn] /= 2 - np.minimum(alike @ inclusion, 1)
+    factors[drawn] /= 2 - _effect_probabilities(draws, gram, drawn)
     return factors
+
+
+def _effect_probabilities(draws: Draws, gram: Floats, columns: Ints) -> Floats:
+    """That each of some columns, or a rival of it, has an effect."""
+    drawn, norms = np.flatnonzero(draws.variances.any(axis=0)), np.sqrt(np.abs(gram.diagonal()))
+    alike = np.abs(gram[np.ix_(columns, drawn)]) > PURITY * np.outer(norms[columns], norms[drawn])
+    return np.minimum(alike @ draws.inclusion[drawn], 1)
 
 
 def _beyond_doubt(working: Working, terms: Ints) -> Ints:
