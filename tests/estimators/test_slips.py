@@ -31,7 +31,7 @@ def test_any_usual_scaler_is_noticed(scale):
 
 
 def test_indicators_are_not_taken_for_scaled_columns():
-    assert sf.SparseRegression(ERROR).fit(X > 3, Y).support_.tolist() == [0, 2]
+    assert sf.SparseRegression(ERROR, "ebic_r").fit(X > 3, Y).support_.tolist() == [0, 2]
 
 
 @pytest.mark.parametrize(

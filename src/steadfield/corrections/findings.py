@@ -54,7 +54,7 @@ class Findings:
         for members in sets:
             if doubt[members].max() < _DOUBTED:
                 self.sets.append(members)
-            elif (close := self._close_neighbours(members[doubt[members].argmax()])).size:
+            elif (close := self.close_neighbours(members[doubt[members].argmax()])).size:
                 # If the effect is the proxy's, it is theirs.
                 self.sets.append(np.append(members, close[~np.isin(close, members)]))
         leads = np.isin(terms[likely], [terms[members[0]] for members in self.sets])
@@ -89,7 +89,7 @@ class Findings:
             proxies = [block[:, j] for j in independent_columns(block) if j >= len(fitted)]
         return others, proxies
 
-    def _close_neighbours(self, column: int) -> Ints:
+    def close_neighbours(self, column: int) -> Ints:
         """The few strongly correlated columns that make up nearly all of a proxy, if any do.
 
         With a likely background they too may only stand in for it.

@@ -29,6 +29,8 @@ def averaged_predictors(
     coef[columns], unsampled = posterior.coefficients()
     spread += 0.0 if unsampled is None else unsampled
     for j, accounts in found.accounts.items():
+        if found.close_neighbours(j).size:
+            continue  # the draws have already shared the effect among those
         doubt = accounts.probabilities[1]
         coef[columns[j]] *= 1 - doubt
         coef += doubt * posterior.draws.inclusion[j] * accounts.proxy_coef[1] * found.proxy_coef(j)

@@ -174,7 +174,13 @@ class AveragedModel(Inference):
         return support[self.error_.tails[support] > _LONG_TAILS]
 
     def _doubts(self, fit: AveragedFit) -> Iterator[str]:
-        if fit.root.overstated:
+        if fit.root.overstated and self._ratio_name:
+            yield (
+                f"The corrected score has a root for only {fit.root.strength:.0%} of the stated "
+                "error, so the coefficients are still attenuated. That happens with strong effects "
+                "and few rows; otherwise check the error's variance and units."
+            )
+        elif fit.root.overstated:
             yield (
                 "The stated error is more than the residuals leave room for, so only part of it "
                 "was corrected; check its variance and units."
