@@ -9,6 +9,7 @@ from . import conditions, heads, power
 
 PARTS = {
     "heads": (heads.heads, 24),
+    "noisy-heads": (heads.noisy_heads, 24),
     "fields": (heads.fields, 0),
     "waveforms": (conditions.waveforms, 20),
     "joint": (conditions.joint, 24),

@@ -1,6 +1,6 @@
 """Sources in two real heads, sought in a sphere, a fitted template or local spheres."""
 
-from functools import cache
+from functools import cache, lru_cache, partial
 
 import mne
 import nibabel
@@ -75,12 +75,16 @@ def _background(name, kind):
     return np.nan_to_num(fields).reshape(len(fields), -1)
 
 
-def recording(name, kind, seed):
-    """40 trials of one cortical source of 50 to 100 nAm, in 1/f background."""
+@lru_cache(48)
+def recording(name, kind, seed, clean):
+    """20 trials of one cortical source of 50 to 100 nAm, in 1/f background.
+
+    A ``clean`` one has no pose or gain error and a fifth of the noise, to show the head alone.
+    """
     anatomy, _, cortex = subject(name)
     info, rng = sensors(name, kind), np.random.default_rng([seed, 7])
     place, direction = rng.choice(cortex), unit(rng.standard_normal(3))
-    pose, gains = ForwardError().draw(info.ch_names, rng)
+    pose, gains = (each * (not clean) for each in ForwardError().draw(info.ch_names, rng))
     posed, kinds = info, np.array(info.get_channel_types())
     if kind == "meg":
         posed = moved(info, info["dev_head_t"]["trans"], pose)
@@ -93,34 +97,33 @@ def recording(name, kind, seed):
     )
     mixing, sizes = _background(name, kind), {"mag": 1e-13, "grad": 5e-12, "eeg": 8e-6}
     level = np.array([sizes[each] for each in kinds])[:, None]
-    brain = mixing @ coloured((40, mixing.shape[1], len(TIMES)), 200, pink, rng)
+    brain = mixing @ coloured((20, mixing.shape[1], len(TIMES)), 200, pink, rng)
     brain *= level[kinds != "grad"][0] / brain[:, kinds != "grad"].std()
-    return signal + brain + 0.2 * level * rng.standard_normal(brain.shape), place
+    noise = brain + 0.2 * level * rng.standard_normal(brain.shape)
+    return signal + noise * (0.14 if clean else 0.7), place
 
 
 @cache
 def model(name, kind, head):
-    """The header, forward model, conductor and anatomy that an analyst would have."""
+    """The header, forward model and anatomy that an analyst would have."""
     info = sensors(name, kind, "fewest" if head == "template, no shape" else "shape")
     if head == "sphere":
         sphere = fitted_sphere(info)[0]
-        return info, volume_forward(info, sphere), sphere, None
+        return info, volume_forward(info, sphere), None
     anatomy = Anatomy.from_template(info) if head.startswith("template") else subject(name)[0]
     if head == "local spheres":
         forward = local_spheres_forward(info, anatomy.trans, anatomy.grid(), anatomy.surfaces())
-        return info, forward, None, anatomy
-    return info, anatomy.forward(info), anatomy.conductor(info), anatomy
+        return info, forward, anatomy
+    return info, anatomy.forward(info), anatomy
 
 
-def row(name, kind, head, seeds):
+def row(name, kind, head, seeds, clean):
     """Mean error in the head frame and in MNI space, and how often the regions hold the truth."""
-    info, forward, bem, anatomy = model(name, kind, head)
+    info, forward, anatomy = model(name, kind, head)
     errors, mni, covered, regions = [], [], [], []
     for seed in seeds:
-        trials, place = recording(name, kind, seed)
-        result = localize(
-            as_epochs(trials, info, TIMES[0]), forward, bem=bem, anatomy=anatomy, tmin=0
-        )
+        trials, place = recording(name, kind, seed, clean)
+        result = localize(as_epochs(trials, info, TIMES[0]), forward, anatomy=anatomy, tmin=0)
         score = scoring.score_result(result, place[None])
         errors.append(min(score.errors[0], scoring.NOTHING_FOUND_MM))
         covered.append(any(score.covered))
@@ -133,12 +136,13 @@ def row(name, kind, head, seeds):
     return np.mean(errors), np.mean(covered), *np.mean(mni, axis=0), np.median(regions)
 
 
-def heads(seeds):
+def heads(seeds, clean=True):
     for kind, others in (("meg", ["local spheres"]), ("eeg", [])):
         for name in SUBJECTS:
             sphere = None
-            for head in ("sphere", "template", "template, no shape", *others, "own BEM"):
-                error, covered, mni, mni_covered, region = row(name, kind, head, seeds)
+            more = ("template, no shape", *others, "own BEM") if clean else ()
+            for head in ("sphere", "template", *more):
+                error, covered, mni, mni_covered, region = row(name, kind, head, seeds, clean)
                 sphere = sphere or error
                 yield {
                     "sensors": kind.upper(),
@@ -151,6 +155,9 @@ def heads(seeds):
                     "MNI error mm": f"{mni:.1f}",
                     "in its MNI region": f"{mni_covered:.0%}",
                 }
+
+
+noisy_heads = partial(heads, clean=False)
 
 
 def fields(_):

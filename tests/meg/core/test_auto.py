@@ -165,7 +165,7 @@ def test_a_source_space_of_one_location(ball):
 def test_the_limit_on_sources_is_reported(ball):
     result = solve(ball.run(ball.random_sources(2, 40, seed=0), seed=0), method=Auto(max_sources=1))
     assert len(result.positions) == 1
-    assert "limit of 1" in result.doubts[0]
+    assert any("limit of 1" in doubt for doubt in result.doubts)
 
 
 def test_holding_sources_on_the_grid(ball):

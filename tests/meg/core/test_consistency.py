@@ -15,6 +15,8 @@ from steadfield.meg.head.template_head import template_surfaces
 from steadfield.meg.problem.baseline import Baseline, time_window
 from steadfield.meg.problem.consistency.geometry import check_conductor, check_sensors
 from steadfield.meg.problem.consistency.trace import at_trials
+from steadfield.meg.problem.rank import data_span
+from steadfield.meg.problem.whitening import colourer
 
 PLACE, MOMENT = np.array([-0.045, 0.01, 0.08]), np.array([0, 60e-9, 0])
 
@@ -297,6 +299,28 @@ def test_cleaned_data_give_the_same_source_with_and_without_a_covariance(recorde
             np.linalg.norm(result.positions[0] - results[0].positions[0]) < result.region_axes[0, 0]
         )
         assert_allclose(result.peak_amplitudes[0], results[0].peak_amplitudes[0], rtol=0.2)
+
+
+def test_a_filtered_average_that_fades_by_steps_keeps_its_rank():
+    sizes = np.r_[
+        np.geomspace(70, 3, 40), np.geomspace(2, 0.087, 12), np.geomspace(0.018, 0.002, 6)
+    ]
+    courses = np.linalg.qr(np.random.default_rng(0).standard_normal((101, 58))).Q.T
+    assert data_span(sizes[:, None] * courses, False, None, None) is None
+
+
+def test_cleaned_data_come_back_from_their_whitened_form(recorded):
+    raw, events, forward = recorded
+    plain, cleaned = (
+        mne.Epochs(each, events, tmin=-0.2, tmax=0.15, preload=True)
+        for each in (raw, without_components(raw.copy()))
+    )
+    covariance = mne.compute_covariance(plain, tmax=0, rank="full", verbose="error")
+    problem = Problem.from_mne(cleaned, forward, covariance, tmin=0)
+    assert problem.rank == 302
+    scale = problem.measured.data.std(axis=1, keepdims=True)
+    back = colourer(problem.whitener, problem.projector) @ problem.data
+    assert_allclose(back / scale, problem.measured.data / scale, atol=1e-3)
 
 
 def test_two_maxwell_filtered_runs_pooled_keep_the_headers_rank(recorded):

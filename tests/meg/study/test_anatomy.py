@@ -8,7 +8,7 @@ from mne.transforms import apply_trans
 from numpy.testing import assert_allclose
 
 from steadfield import InputError
-from steadfield.meg import Anatomy, local_spheres_forward, localize
+from steadfield.meg import Anatomy, local_spheres_forward, localize, match_sources, save
 from steadfield.meg.head import template
 from steadfield.meg.head.conductors import head_to_mri, point_fields
 from steadfield.meg.head.sensors import fit_sphere, spiral
@@ -77,9 +77,9 @@ def test_a_region_is_shared_between_labels_and_includes_the_templates_error(plac
     assert result.labels == ["=left"] == list(shares)[:1]
     assert 0.6 < shares["=left"] < 0.95
     assert_allclose(sum(shares.values()), 1)
-    plain = localize(evoked, forward, tmin=0)
-    assert_allclose(result.position_cov - plain.position_cov, [0.003**2 * np.eye(3)], atol=1e-9)
-    assert_allclose(plain.places.mni_cov, result.places.mni_cov, atol=1e-9)
+    assert np.linalg.eigvalsh(result.position_cov).min() > 0.003**2
+    assert np.linalg.eigvalsh(result.places.mni_cov).min() > anatomy.error**2
+    assert np.linalg.eigvalsh(localize(evoked, forward, tmin=0).position_cov).min() < 0.003**2
 
 
 def test_estimates_and_dipoles_go_back_to_mne_whole(placed):
@@ -92,6 +92,13 @@ def test_estimates_and_dipoles_go_back_to_mne_whole(placed):
     assert_allclose(1e9 * limits["vol"], source_table(result)[0]["region_mm3"])
     total = sum(limits[axis] ** 2 for axis in ("depth", "long", "trans"))
     assert_allclose(total, 1.96**2 * np.trace(result.position_cov[0]))
+
+
+def test_results_make_a_group_in_python(placed, tmp_path):
+    result = localize(*placed[:2], anatomy=placed[2], tmin=0)
+    save(group := match_sources({"a": result, "b": [result]}), tmp_path)
+    assert_allclose(group.sources[0].centre, result.mni_positions[0])
+    assert ",'=left,2,2," in (tmp_path / "group_sources.csv").read_text()
 
 
 def test_each_map_is_shown_in_its_own_unit(placed):

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steadfield.meg.group.matching import matched
-from steadfield.meg.group.study import Group, Participant
+from steadfield.meg.group.participant import Participant
+from steadfield.meg.group.study import Group
 from steadfield.meg.report import group_page
 
 TIMES = np.arange(40) / 200

@@ -1,6 +1,7 @@
 """Which sources survive a worse co-registration, or fewer trials."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -66,7 +67,10 @@ def sensitivity(
     def solve(pose: Floats) -> Any:
         # MNE's solvers discard edits to a gain, so a user's method gets a model computed anew.
         posed = _recomputed(problem, bem, pose) if fields is None else _edited(fields, pose)
-        return run(evoked, posed, noise_cov)
+        # The header is as wrong as the model, or the method would know of the mistake.
+        misplaced = copy(evoked)
+        misplaced.info = moved(evoked.info, evoked.info["dev_head_t"]["trans"], pose)
+        return run(misplaced, posed, noise_cov)
 
     draws = np.random.default_rng(seed).standard_normal(
         (check_draws(as_count(n_draws, "n_draws"), "n_draws"), 6)

@@ -1,63 +1,24 @@
 """Where and when a study's subjects agree, how conditions differ, and who is unlike the rest."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from ..._types import Floats
+from ...exceptions import InputError
+from ..result import Result
 from ..result.contrast import Contrast, contrast_rows, corrected, within_subjects
 from .conditions import Waveforms, resampled
 from .matching import matched
+from .participant import Part, Participant
 
 FEWEST_TO_TEST = 6  # subjects; five cannot reach the 5% level
 _COMMON = 2 / 3  # of the subjects; a source that so many have is missed by the others
 _FAR = 3.0, 0.012  # times the median distance from the centre, and metres at least
 _UNLIKE = 0.5  # correlation with the others' waveform
-
-
-@dataclass(frozen=True, eq=False)
-class Participant:
-    """One recording's stored sources, and their waveforms (k, times) in each condition."""
-
-    id: str
-    person: str
-    folder: str
-    positions: Floats  # MNI, metres; NaN without an anatomy
-    labels: list[str]
-    changes: Floats  # of power; NaN for a response
-    times: Floats
-    waveforms: dict[str, Floats]
-    doubts: list[str]
-
-    @classmethod
-    def of(cls, name: str, person: str, folder: str, parts: Sequence[Any]) -> Self:
-        """From a recording's stored parts; the runs of a condition are averaged."""
-        rows, times, runs = parts[0].sources, parts[0].times, {}  # type: ignore[var-annotated]
-        for part in parts:
-            own = resampled(part.waveforms, part.times, times), part.findings["trials"]
-            runs.setdefault(part.findings["condition"], []).append(own)
-        waveforms = {
-            condition: np.average([w for w, _ in each], axis=0, weights=[n for _, n in each])
-            for condition, each in runs.items()
-        }
-        mni = np.array([[row[f"mni_{axis}_mm"] for axis in "xyz"] for row in rows], float)
-        changes = np.array([row["power_change"] for row in rows], float)
-        doubts = [*dict.fromkeys(doubt for part in parts for doubt in part.findings["doubts"])]
-        labels = [row["label"] for row in rows]
-        return cls(
-            name,
-            person,
-            folder,
-            mni.reshape(-1, 3) / 1000,
-            labels,
-            changes,
-            times,
-            waveforms,
-            doubts,
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +44,8 @@ class GroupSource:
 
 @dataclass(frozen=True, eq=False)
 class Group:
+    """The sources that subjects share. Its tables are `source_rows` and `contrast_rows`."""
+
     task: str
     participants: list[Participant]
     people: list[str]  # those with MNI positions, or with no source
@@ -165,6 +128,33 @@ class Group:
                 unmatched = f"has {own} source{'s' * (own > 1)} that no one else has"
                 found.setdefault(each.person, []).append(unmatched)
         return dict(sorted(found.items()))
+
+
+def match_sources(results: Mapping[str, Result | Sequence[Result]]) -> Group:
+    """Match subjects' sources in MNI space, and test their conditions against each other.
+
+    Parameters
+    ----------
+    results : mapping from a subject's id to their results
+        One ``Result``, or the list that `localize_jointly` returns. Conditions are known by the
+        recordings' comments or event names.
+
+    Returns
+    -------
+    Group
+        `save` writes its tables and its report.
+    """
+    participants = []
+    for name, own in results.items():
+        parts = [own] if isinstance(own, Result) else list(own)
+        if not all(np.array_equal(each.positions, parts[0].positions) for each in parts):
+            raise InputError(f"The results of {name} have different sources; use localize_jointly.")
+        participants.append(Participant.of(str(name), str(name), "", [*map(Part.of, parts)]))
+    if len(participants) < 2 or len((group := Group.of("", participants)).people) < 2:
+        raise InputError(
+            "A group needs two subjects with MNI positions, from an anatomy or a head shape."
+        )
+    return group
 
 
 def _gathered(

@@ -175,7 +175,9 @@ class Anatomy:
         """Return the forward model of :meth:`grid` in :meth:`conductor`."""
         geometry = self.trans, self.grid(spacing_mm), self.conductor(info)
         ignore_ref = not info.compensation_grade
-        return mne.make_forward_solution(info, *geometry, ignore_ref=ignore_ref, verbose="error")
+        return mne.make_forward_solution(
+            info, *geometry, ignore_ref=ignore_ref, on_inside="ignore", verbose="error"
+        )
 
     @cached_property
     def atlas(self) -> Atlas | None:

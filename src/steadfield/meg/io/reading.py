@@ -34,8 +34,12 @@ def reading(path: Path, role: str, remedy: str) -> Iterator[None]:
     try:
         with mne.use_log_level("error"):
             yield
-    except InputError:
+    except RevealingError:
         raise
+    except InputError as error:  # a table's faults name its file
+        raise RevealingError(
+            str(error), str(error).replace(path.name, f"The {role} file")
+        ) from None
     except MemoryError:
         raise unusable(path, f"The {role} file does not fit in memory; make it smaller.") from None
     except Exception as error:  # a damaged file can trip a reader in any way

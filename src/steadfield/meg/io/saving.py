@@ -29,21 +29,28 @@ OUTPUTS = (
     *("sources.csv", "report.html", "record.json", "sources-*", "[0-9]*-*/*"),
     *(f"{name}*.csv" for name in ("time_courses", "waveforms", "power", "methods", "contrasts")),
 )
+GROUP_OUTPUTS = ("report*.html", "group*.csv")
 
 
-def save(result: Result, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+def save(
+    result: Result | Group, folder: str | os.PathLike[str], *, overwrite: bool = False
+) -> None:
     """Write a result's tables, report, record and MNE files, as ``steadfield localize`` does.
 
     Parameters
     ----------
-    result : Result
+    result : Result or Group
     folder : path
         Made if need be. The files appear in it together, once all have been written.
     overwrite : bool
         Replace earlier results in the folder; without it they are an error. Other files stay.
     """
-    with output_folder(Path(folder).expanduser(), OUTPUTS, overwrite) as staging:
-        write_result(staging, result, {})
+    names = GROUP_OUTPUTS if isinstance(result, Group) else OUTPUTS
+    with output_folder(Path(folder).expanduser(), names, overwrite) as staging:
+        if isinstance(result, Group):
+            write_groups(staging, [result], [])
+        else:
+            write_result(staging, result, {})
 
 
 def write_result(

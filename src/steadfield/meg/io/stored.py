@@ -2,28 +2,13 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..._files import is_intact
-from ..._types import Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Stored:
-    """One condition of one run."""
-
-    run: int
-    findings: dict[str, Any]
-    times: Floats
-    waveforms: Floats  # (k, times), Am, not smoothed
-
-    @property
-    def sources(self) -> list[dict[str, Any]]:
-        return self.findings["sources"]
+from ..group.participant import Part
 
 
 def stored_request(folder: Path) -> str | None:
@@ -33,16 +18,16 @@ def stored_request(folder: Path) -> str | None:
     return None
 
 
-def read_stored(folder: Path) -> tuple[Stored, ...]:
+def read_stored(folder: Path) -> tuple[Part, ...]:
     parts = _record(folder).get("parts", [{"folder": ".", "run": 1}])
     return tuple(_part(folder / part["folder"], part["run"]) for part in parts)
 
 
-def _part(folder: Path, run: int) -> Stored:
+def _part(folder: Path, run: int) -> Part:
     columns = np.loadtxt(folder / "waveforms.csv", str, delimiter=",", ndmin=2, comments=None)
     plain = np.char.endswith(columns[0], "_unsmoothed_nAm")
     times, waveforms = columns[1:, 0].astype(float) / 1000, columns[1:, plain].astype(float).T / 1e9
-    return Stored(run, _record(folder)["result"], times, waveforms)
+    return Part(run, _record(folder)["result"], times, waveforms)
 
 
 def _record(folder: Path) -> dict[str, Any]:

@@ -135,7 +135,11 @@ class HeadModel:
             with step("Computing the forward model"):
                 if self.kind == "local_spheres":
                     return local_spheres_forward(info, trans, grid, bem)
-                return mne.make_forward_solution(info, trans, grid, bem, verbose="error")
+                # A template's scalp may graze a helmet that the real one cleared.
+                inside = "raise" if self.given_bem else "ignore"
+                return mne.make_forward_solution(
+                    info, trans, grid, bem, on_inside=inside, verbose="error"
+                )
         except RuntimeError as error:
             raise InputError(
                 "The forward model cannot be computed; check that the transform and BEM are this "

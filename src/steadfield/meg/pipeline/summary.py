@@ -7,13 +7,14 @@ from typing import Any
 
 from ..._files import output_folder
 from ..._progress import step
-from ..group.study import Group, Participant
-from ..io.saving import write_groups, write_rows
-from ..io.stored import Stored, read_stored
+from ..group.participant import Part, Participant
+from ..group.study import Group
+from ..io.saving import GROUP_OUTPUTS, write_groups, write_rows
+from ..io.stored import read_stored
 from ..result.table import COLUMNS
 from .job import Job
 
-_NAMES = ("summary.csv", "report*.html", "group*.csv")
+_NAMES = ("summary.csv", *GROUP_OUTPUTS)
 _SUMMARY = (
     *("id", "status", "condition", "sources", "goodness_of_fit", *COLUMNS),
     *("problem", "outcome", "doubts", "run", "group_source"),
@@ -40,7 +41,7 @@ class Member:
 class Outcome:
     member: Member
     status: str = "pending"
-    parts: tuple[Stored, ...] = ()
+    parts: tuple[Part, ...] = ()
     problem: str = ""
     error: str = ""  # in full, for the terminal: it may hold paths
 

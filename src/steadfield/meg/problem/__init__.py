@@ -1,5 +1,6 @@
 """Channels, rank, baseline, noise and trials: each decided once, for every method."""
 
-from .problem import Problem, Recording
+from .preparation import Recording
+from .problem import Problem
 
 __all__ = ["Problem", "Recording"]

@@ -1,37 +1,28 @@
-"""From MNE objects to a whitened regression."""
+"""The whitened regression that every method solves."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Self
 
 import mne
 import numpy as np
 from mne.bem import ConductorModel
 
 from ..._checks import as_number
-from ..._types import Floats, Ints
+from ..._types import Floats
 from ...exceptions import InputError
 from ..head import template_head
 from ..head.anatomy import CONDUCTOR_ERROR, Anatomy
 from ..head.pose import pose_between
-from ..head.source_space import SourceSpace, unpack_forward
-from . import whitening
-from .baseline import MIN_BASELINE, Baseline, Choice, time_window
-from .channels import faulty_channels, kind_scale, usable_channels
-from .consistency import geometry, header
-from .consistency.sizes import check_sizes
+from ..head.source_space import SourceSpace
+from .baseline import MIN_BASELINE, Baseline, Choice
+from .consistency import geometry
 from .covariance import overfit_remedy, recalibration
-from .deviations import trial_deviations
 from .forward_error import ForwardError
-from .limits import check_lead_field_size, check_recording_size
-from .messages import listed
-from .noise import noise_variances, stated_covariance
+from .preparation import cropped, prepared, typical_fields
 from .response import Response
 
-Recording: TypeAlias = mne.Evoked | mne.BaseEpochs
-
 FEWEST_LOCATIONS = 20  # with fewer, activity everywhere is no different from a source
-_TYPICAL_LOCATIONS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,65 +108,7 @@ class Problem:
         the trials or the baseline. ``loose`` runs from 0 (normal to a surface) to 1 (free).
         ``baseline`` is as in `localize`.
         """
-        _check_inputs(recording, forward, noise_cov)
-        evoked = recording if isinstance(recording, mne.Evoked) else recording.average()
-        header.check_content(evoked)
-        window = time_window(evoked.times, tmin, tmax)
-        names, notes = usable_channels(evoked.info, forward, noise_cov)
-        header.check_coils(evoked.info, forward["info"], names)
-        notes += geometry.check_forward(evoked.info, names, forward)
-
-        data = _finite_data(evoked, names)
-        reference = Baseline.of(data, evoked.times, window, baseline, evoked.baseline)
-        data, quiet = reference.corrected(data), reference.noise(data)
-        notes += reference.notes
-        kinds = np.array(evoked.get_channel_types(names))
-        stated = None if noise_cov is None else stated_covariance(noise_cov, names) / evoked.nave
-        good = _working_channels(names, data, quiet, kinds, stated, notes)
-        names, kinds = [names[row] for row in good], kinds[good]
-
-        shielding, remarks = header.shielding_projections(evoked.info, names)
-        projections = [*evoked.info["projs"], *(noise_cov["projs"] if noise_cov else ())]
-        ssp = whitening.projector(projections + shielding, names, kinds)
-        data, quiet = ssp @ data[good], ssp @ quiet[good]
-        if (deviations := trial_deviations(recording, names, reference)) is not None:
-            deviations = ssp @ deviations
-        sources, lead_field = _lead_field(forward, names, loose)
-        fields = _typical_fields(lead_field, sources, kinds)
-        notes += remarks + check_sizes(data, ssp @ fields, kinds)
-
-        if stated is None:
-            covariance = noise_variances(quiet[None] if deviations is None else deviations, kinds)
-            origin = f"{evoked.nave} trials"
-            if deviations is None:
-                origin = f"{quiet.shape[1]} baseline samples"
-            notes.append(f"The noise was estimated from {origin}.")
-        else:
-            covariance = stated[np.ix_(good, good)]
-        whitener, ssp = whitening.whitener(
-            covariance, ssp, evoked.info, names, data, deviations, fields
-        )
-        notes.append(f"{len(names)} channels were used, of rank {len(whitener)}.")
-        with mne.use_log_level("error"):
-            whole = evoked.copy() if names == evoked.ch_names else evoked.copy().pick(names)
-        whole.data = data
-        problem = cls(
-            _cropped(whole, window),
-            lead_field,
-            whitener,
-            ssp,
-            quiet,
-            sources,
-            forward,
-            evoked.info,
-            tuple(notes),
-            trusted_cov=stated is not None,
-            window=window,
-            reference=reference,
-            deviations=deviations,
-            whole=whole,
-            first_whitener=whitener,
-        )
+        problem = cls(**prepared(recording, forward, noise_cov, tmin, tmax, loose, baseline))
         return problem if noise_cov else replace(problem.recalibrated(), notes=problem.notes)
 
     def in_head(
@@ -201,11 +134,14 @@ class Problem:
             where = self.info.copy()
             where["dev_head_t"] = modelled["dev_head_t"]
             geometry.check_conductor(where, placed, bem, self.forward["mri_head_t"])
-        if error.movement is None and np.any(self.kinds != "eeg"):
+        notes = self.notes
+        if error.movement is not None:  # a model averaged over a trace has a place of its own
+            notes = tuple(note for note in notes if not isinstance(note, geometry.HeadElsewhere))
+        elif np.any(self.kinds != "eeg"):
             pose = pose_between(modelled["dev_head_t"]["trans"], self.info["dev_head_t"]["trans"])
             if np.abs(pose).max() > 1e-5:
                 error = replace(error, movement=np.outer(pose, pose))
-        return replace(self, error=error, bem=bem, anatomy=anatomy)
+        return replace(self, error=error, bem=bem, anatomy=anatomy, notes=notes)
 
     @property
     def template_error(self) -> float:
@@ -247,7 +183,7 @@ class Problem:
 
     def over(self, window: slice) -> Self:
         """Return the problem for other samples of the recording, with the same noise model."""
-        return replace(self, measured=_cropped(self.whole, window), window=window)
+        return replace(self, measured=cropped(self.whole, window), window=window)
 
     def column_scale(self, depth: float = 1.0, limit: float = 30.0) -> Floats:
         """Return each column's prior standard deviation, from depth and orientation.
@@ -269,7 +205,7 @@ class Problem:
     @cached_property
     def typical_fields(self) -> Floats:
         """Fields (channels, fields) from all over the source space, none of them wild."""
-        return _typical_fields(self.lead_field, self.sources, self.kinds)
+        return typical_fields(self.lead_field, self.sources, self.kinds)
 
     def recalibrated(self) -> Self:
         """Return the problem with its whitener checked against the measured noise, and mended."""
@@ -334,75 +270,3 @@ class Problem:
         evoked = self.measured.copy()
         evoked.data, evoked.comment = values, comment
         return evoked
-
-
-def _check_inputs(recording: Any, forward: Any, noise_cov: Any) -> None:
-    if isinstance(recording, list):
-        conditions = listed([repr(getattr(item, "comment", item)) for item in recording])
-        raise InputError(f"The data are a list of conditions ({conditions}); pass one of them.")
-    for value, name, kind, wanted in (
-        (recording, "The data", mne.Evoked | mne.BaseEpochs, "an mne.Evoked or mne.Epochs"),
-        (forward, "forward", mne.Forward, "an mne.Forward"),
-        (noise_cov, "noise_cov", mne.Covariance | None, "an mne.Covariance or None"),
-    ):
-        if not isinstance(value, kind):
-            raise InputError(f"{name} must be {wanted}, not {type(value).__name__}.")
-    check_lead_field_size(forward["nchan"], forward["sol"]["ncol"])
-    trials = 1 if isinstance(recording, mne.Evoked) else len(recording.events)
-    check_recording_size(trials, len(recording.ch_names), len(recording.times))
-
-
-def _finite_data(evoked: mne.Evoked, names: list[str]) -> Floats:
-    data = np.asarray(evoked.get_data(names), float)
-    if not (finite := np.isfinite(data)).all():
-        row, sample = np.unravel_index(finite.argmin(), data.shape)
-        raise InputError(
-            f"Channel {names[row]} holds NaN or infinity at sample {sample} "
-            f"({evoked.times[sample]:.4g} s); mark it as bad or repair it."
-        )
-    return data
-
-
-def _working_channels(
-    names: list[str],
-    data: Floats,
-    baseline: Floats,
-    kinds: np.ndarray,
-    covariance: Floats | None,
-    notes: list[str],
-) -> Ints:
-    spread = None if covariance is None else np.sqrt(np.abs(np.diag(covariance)))
-    dead, wild = faulty_channels(data, baseline, kinds, spread)
-    for fault, mask in (("dead", dead), ("wild", wild)):
-        if mask.any():
-            notes.append(f"Left out, {fault}: {listed(np.array(names)[mask].tolist())}.")
-    if len(good := np.flatnonzero(~(dead | wild))) < 2:
-        raise InputError("Fewer than two channels are usable; check the data and covariance.")
-    return good
-
-
-def _lead_field(forward: mne.Forward, names: list[str], loose: float) -> tuple[SourceSpace, Floats]:
-    sources, lead_field = unpack_forward(forward, names, as_number(loose, "loose", 0, 1))
-    if not (finite := np.isfinite(lead_field).all(axis=1)).all():
-        raise InputError(
-            f"The forward model holds NaN or infinity for {names[finite.argmin()]}; "
-            "mark that channel as bad or recompute the model."
-        )
-    return sources, lead_field
-
-
-def _typical_fields(lead_field: Floats, sources: SourceSpace, kinds: np.ndarray) -> Floats:
-    blocks = lead_field.reshape(len(kinds), -1, sources.n_orient)
-    blocks = blocks[:, :: -(-blocks.shape[1] // _TYPICAL_LOCATIONS)]
-    norms = np.linalg.norm(blocks / kind_scale(blocks, kinds)[:, None, None], axis=(0, 2))
-    # A few locations beside a BEM surface have fields far too large.
-    limit = np.percentile(norms, 90)
-    if limit == 0:
-        raise InputError("The forward model is zero on the channels in use; recompute it.")
-    return (blocks * (limit / np.maximum(norms, limit))[:, None]).reshape(len(blocks), -1)
-
-
-def _cropped(whole: mne.Evoked, window: slice) -> mne.Evoked:
-    if window.stop - window.start == len(whole.times):
-        return whole
-    return whole.copy().crop(*whole.times[window][[0, -1]], verbose="error")

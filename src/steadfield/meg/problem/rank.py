@@ -10,7 +10,7 @@ from collections.abc import Callable
 import mne
 import numpy as np
 
-from ..._types import Floats
+from ..._types import Bools, Floats
 from .consistency.header import maxwell_steps
 
 _INTERFERENCE = 20  # a few huge values are that, and not the rank
@@ -68,7 +68,11 @@ def data_span(
         return None
     values, vectors = principal_axes(samples)
     rank = _rank_at_cliff(values, header)
-    if not lowest <= rank < min(dimensions, count - 2):
+    # A filtered average fades out by steps of any size. An emptied direction is a fall from noise.
+    faded = not (has_trials or header) and values[rank - 1] < _QUANTISED[0] * np.median(values)
+    if (faded and not _is_rounding(values)[rank - 1 : rank].any()) or not lowest <= rank < min(
+        dimensions, count - 2
+    ):
         rank = dimensions
     if rank <= (header or dimensions - 1):
         return vectors[:, :rank].T
@@ -100,9 +104,13 @@ def descending_eigh(matrix: Floats) -> tuple[Floats, Floats]:
 def _rank_at_cliff(values: Floats, header: int | None) -> int:
     """Where descending eigenvalues drop in one step to what storage adds, or their count."""
     half = min(header or len(values), len(values)) // 2
-    rounding = (values[1:] < _ROUNDING[0] * values[0]) & (values[1:] < _ROUNDING[1] * values[:-1])
+    rounding = _is_rounding(values)
     rounding[: min(_INTERFERENCE, len(values) // 2)] = False
     quantised = values[1:] < np.minimum(_QUANTISED[0] * values[half], _QUANTISED[1] * values[:-1])
     quantised[:half] = False
     cliff = rounding | quantised
     return int(cliff.argmax()) + 1 if cliff.any() else len(values)
+
+
+def _is_rounding(values: Floats) -> Bools:
+    return (values[1:] < _ROUNDING[0] * values[0]) & (values[1:] < _ROUNDING[1] * values[:-1])

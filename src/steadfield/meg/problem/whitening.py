@@ -12,6 +12,7 @@ from ...exceptions import InputError
 from .rank import covariance_rank, data_span, descending_eigh, header_rank, maxwell_filter
 
 _OUTSIDE_FIELDS = 15  # that Maxwell filtering usually fits
+_STORAGE = 0.05  # of the data, the most that saving them adds
 _SAMPLES_A_CHANNEL = 8  # of the trials, that suffice to show their span
 
 
@@ -46,7 +47,8 @@ def whitener(
 ) -> tuple[Floats, Floats]:
     """Return W (rank, channels), with W C W' = I on the space that noise and data both span.
 
-    As in MNE, MEG and EEG are whitened apart. Also returns ``ssp`` with any Maxwell filter.
+    As in MNE, MEG and EEG are whitened apart. Also returns ``ssp`` with whatever else emptied
+    directions of the data, such as Maxwell filtering or ICA.
     """
     kinds = np.array(info.get_channel_types(names))
     scale = np.empty(len(kinds))
@@ -72,17 +74,24 @@ def whitener(
             block @ data, deviations is not None, header, partial(np.matmul, block, fields)
         )
         block = block if span is None else span @ block
-        if header and len(block) <= header < rows.sum() - _OUTSIDE_FIELDS:
-            meg = np.array(names)[rows].tolist()
-            filtered[np.ix_(rows, rows)] = maxwell_filter(
-                info, meg, (ssp @ spanning @ block.T)[rows]
-            )
-            block = block @ filtered
+        if len(block) < round(np.trace(ssp[np.ix_(rows, rows)])):
+            kept = (ssp @ spanning @ block.T)[rows]
+            if header and len(block) <= header < rows.sum() - _OUTSIDE_FIELDS:
+                meg = np.array(names)[rows].tolist()
+                filtered[np.ix_(rows, rows)] = maxwell_filter(info, meg, kept)
+                block = block @ filtered
+            elif _lies_in(scale[rows, None] * kept, block @ data, scale[rows, None] * data[rows]):
+                filtered[rows] = kept @ block
         if is_diagonal:
             values, vectors = descending_eigh(block @ covariance @ block.T)
             block = (vectors / np.sqrt(values)).T @ block
         blocks.append(block)
     return np.vstack(blocks), filtered @ ssp
+
+
+def _lies_in(span: Floats, coordinates: Floats, data: Floats) -> bool:
+    """Whether the data were cleaned of the rest, and not merely left without a measure of it."""
+    return bool(np.linalg.norm(data - span @ coordinates) < _STORAGE * np.linalg.norm(data))
 
 
 def colourer(whitener: Floats, projector: Floats | None = None) -> Floats:

@@ -147,8 +147,10 @@ class Shifts(DipoleBlock):
 
     @property
     def scale(self) -> float:
-        # No head is a sphere, however well one fits; else the pose takes the blame for its centre.
-        least = constants.SMOOTH_ERROR[0] * self.lead.model.fields.is_sphere
+        # No head is a sphere or the template, however well it fits; else the pose takes the blame.
+        model = self.lead.model
+        generic = model.fields.is_sphere or model.problem.template_error > 0
+        least = constants.SMOOTH_ERROR[0] * generic
         return constants.SHIFT_PER_ERROR * max(self.lead.misfit.smooth, least)
 
     @property

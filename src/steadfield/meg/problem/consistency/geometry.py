@@ -28,6 +28,10 @@ _AS_NAMED = 0.8  # correlation with the standard positions; a turn of 40 degrees
 _SKULL_DEPTH = 0.04  # the most that a scalp lies outside its inner skull
 
 
+class HeadElsewhere(Doubt):
+    """The data's header and the forward model differ on where the head was in the helmet."""
+
+
 def check_transform(matrix: Floats, name: str) -> None:
     """Refuse a 4 x 4 matrix that is not a rigid movement in metres."""
     if not np.isfinite(matrix).all():
@@ -201,7 +205,8 @@ def check_forward(info: mne.Info, names: list[str], forward: mne.Forward) -> lis
         if gap > _OTHER_HEAD:
             raise InputError(f"{fault}; compute it for this recording.")
         if gap > _SAME_PLACE:
-            notes.append(Doubt(f"{fault}; check that it belongs to this recording."))
+            rank = HeadElsewhere if group is meg else Doubt
+            notes.append(rank(f"{fault}; check that it belongs to this recording."))
     return notes
 
 
