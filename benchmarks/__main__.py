@@ -9,7 +9,9 @@ from pathlib import Path
 for variable in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
     os.environ[f"{variable}_NUM_THREADS"] = "1"
 
-from .harness import table_header, table_line  # noqa: E402
+from .tables import table_header, table_line  # noqa: E402
+
+TITLES = "feature", "size", "through", "time", "MB", "fastest peer", "speed-up"
 
 
 def duration(seconds):
@@ -24,8 +26,7 @@ def main():
         if area not in areas:
             parser.error(f"no area {area!r}; choose from {', '.join(areas)}")
         module = importlib.import_module(f"benchmarks.speed.{area}")
-        print(f"\n### {module.__doc__.strip()}\n")
-        print(table_header("feature", "size", "through", "time", "MB", "fastest peer", "speed-up"))
+        print(table_header(f"speed-{area}", *TITLES))
         for row in module.rows():
             peer = ratio = ""
             if row.peer:

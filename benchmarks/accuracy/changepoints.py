@@ -9,7 +9,7 @@ from skchange.detectors import FPOP
 from steadfield import find_changepoints
 from steadfield.studies.signal_designs import autoregressive_noise, flicker_noise, rainfall, steps
 
-from ..harness import table_header, table_line
+from ..tables import table_header, table_line
 
 SEEDS = range(10_000, 10_500)
 LOW_PASS = butter(4, 0.08, output="sos")
@@ -143,7 +143,11 @@ def peer_changes(y):
 
 def false_alarms():
     sizes = (20, 50, 100, 1000, 10_000)
-    print(table_header("signal", *(f"N = {n:,}" for n in sizes), "peer, N = 1,000"))
+    print(
+        table_header(
+            "changepoints-none", "signal", *(f"N = {n:,}" for n in sizes), "peer, N = 1,000"
+        )
+    )
     for name, noise in (NOISES | UNCHANGING).items():
         ours = [[find_changepoints(noise(s, n)).indices.size == 0 for s in SEEDS] for n in sizes]
         peer = ""
@@ -153,7 +157,7 @@ def false_alarms():
 
 
 def power():
-    print(table_header("noise", 1, 2, 4))
+    print(table_header("changepoints-found", "noise", 1, 2, 4))
     for name, noise in list(NOISES.items())[:6]:
         cells = []
         for size in (1, 2, 4):
@@ -167,7 +171,16 @@ def power():
 
 def kinds_and_intervals():
     sizes = (120, 300, 1000)
-    print(table_header("signal", *(f"N = {n:,}" for n in sizes), "kind", "covered", "width"))
+    print(
+        table_header(
+            "changepoints-kinds",
+            "signal",
+            *(f"N = {n:,}" for n in sizes),
+            "kind",
+            "covered",
+            "width",
+        )
+    )
     for name, (signal, kind, tenths) in CHANGING.items():
         cells = []
         for n in sizes:
@@ -186,4 +199,3 @@ def kinds_and_intervals():
 if __name__ == "__main__":
     for table in (false_alarms, power, kinds_and_intervals):
         table()
-        print()

@@ -11,7 +11,8 @@ import numpy as np
 
 from steadfield import find_changepoints
 
-from ..harness import DATA, table_header, table_line
+from ..harness import DATA
+from ..tables import table_header, table_line
 from .changepoints import kernel_cpd, matched
 
 
@@ -75,7 +76,7 @@ def altered(y, marks):
 
 def main(plots=None):
     columns = "ours", "ruptures", "ruptures, best", "no change"
-    print(table_header("series", "samples", "changes", "model", *columns))
+    print(table_header("changepoints-annotated", "series", "samples", "changes", "model", *columns))
     complete, versions = [], {}
     for name, y, marks in series():
         found, table = find_changepoints(y), scores(y, marks)
@@ -91,7 +92,7 @@ def main(plots=None):
             found.plot().savefig(Path(plots) / f"{name}.png")
     mean = cells(np.mean(complete, axis=0), 3)
     print(table_line(f"**mean of the {len(complete)} others**", "", "", "", *mean))
-    print("\n" + table_header("version", *columns))
+    print(table_header("changepoints-altered", "version", *columns))
     for version, tables in versions.items():
         print(table_line(version, *cells(np.mean(tables, axis=0))))
 

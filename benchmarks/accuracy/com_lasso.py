@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 from steadfield import com_lasso
 from steadfield.studies.signal_designs import array_snapshots, gaussian, snapshot_trial, steering
 
-from ..harness import table_header, table_line
+from ..tables import table_header, table_line
 
 SEEDS = range(10_000, 10_100)
 
@@ -75,7 +75,7 @@ def root_music(Y, count):
 
 def off_the_grid():
     columns = "all and no other", "shuffled", "error", "root-MUSIC's", "ratio", "least noise"
-    print(table_header("sources", *columns))
+    print(table_header("com-lasso-off-grid", "sources", *columns))
     A, order = steering(GRID), np.random.default_rng(0).permutation(len(GRID))
     for name, (angles, decibels, snapshots) in SCENES.items():
         right, shuffled, ours, theirs, noise = [], [], [], [], []
@@ -97,7 +97,7 @@ def off_the_grid():
 
 
 def strained():
-    print(table_header("case", "exact recovery", "median misfit"))
+    print(table_header("com-lasso-strained", "case", "exact recovery", "median misfit"))
     for name, case in CASES.items():
         runs = [case(seed) for seed in SEEDS]
         exact = np.mean([np.array_equal(fit.support, support) for fit, support in runs])
@@ -106,5 +106,4 @@ def strained():
 
 if __name__ == "__main__":
     off_the_grid()
-    print()
     strained()

@@ -12,7 +12,7 @@ from steadfield._parallel import single_threaded_blas
 from steadfield.meg import ForwardError, Simulator, localize, methods
 from steadfield.meg.evaluation.simulation import Source
 
-from ..harness import table_header, table_line
+from ..tables import table_header, table_line
 from .meg_cases import FIRST_SEED, NOTHING_FOUND_MM, score
 
 SAMPLES, TRIALS, AMPLITUDE_NAM = 40, 100, 50
@@ -54,8 +54,11 @@ def simulate(simulator, seed, error=None):
 
 
 def single_source(simulator, seeds):
-    print("## Imaging methods: one source\n")
-    print(table_header("method", "median error, mm", "largest, mm", "median nAm"))
+    print(
+        table_header(
+            "imaging-one-source", "method", "median error, mm", "largest, mm", "median nAm"
+        )
+    )
     runs = [simulate(simulator, seed) for seed in seeds]
     for name in methods.NAMES:
         results = [solve(run, name) for run in runs]
@@ -65,8 +68,16 @@ def single_source(simulator, seeds):
 
 
 def correlated_pair(simulator):
-    print("\n## Imaging methods: two perfectly correlated sources\n")
-    print(table_header("method", "error, mm", "nAm", "error if uncorrelated", "nAm"))
+    print(
+        table_header(
+            "imaging-correlated",
+            "method",
+            "error, mm",
+            "nAm",
+            "error if uncorrelated",
+            "nAm if uncorrelated",
+        )
+    )
     phase = 2 * np.pi * np.arange(SAMPLES) / SAMPLES
     moment = np.array([0, 1e-9 * AMPLITUDE_NAM, 0])
     right = Source(np.array([0.045, 0.011, 0.078]), moment, np.sin(phase))
@@ -89,8 +100,7 @@ def corrections(simulator, seeds):
         "gain": ForwardError(0, 0, 0.05),
         "pose": ForwardError(2, 1.5, 0),
     }
-    print("\n## Corrections on MEG\n")
-    print(table_header("method", "correction", *errors))
+    print(table_header("imaging-corrections", "method", "correction", *errors))
     runs = {kind: [simulate(simulator, seed, errors[kind]) for seed in seeds] for kind in errors}
 
     def cell(name, correction, kind):

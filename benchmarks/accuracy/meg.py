@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from steadfield.meg import Auto, ForwardError, Noise, localize
 from steadfield.meg.result.result import CHI2_95
 
-from ..harness import table_header, table_line
+from ..tables import table_header, table_line
 from .meg_cases import BRAIN_NOISE, CELLS, ERRORS, FIRST_SEED, Cell, case, score, simulator
 from .meg_peers import PEERS, STORE
 
@@ -74,7 +74,15 @@ def summary(runs):
 
 def print_ours(scores):
     print(
-        table_header("case", "error, mm", "median", "spurious", "right count", "posterior RMS, mm")
+        table_header(
+            "simple-errors",
+            "case",
+            "error, mm",
+            "median",
+            "spurious",
+            "right count",
+            "posterior RMS, mm",
+        )
     )
     for cell in CELLS:
         runs = scores[cell, "auto"]
@@ -89,7 +97,7 @@ def print_peers(scores):
         cell, peer, seed = key.split(" | ")
         distance, spurious = map(float, value.split())
         stored[cell, peer][int(seed) - FIRST_SEED] = {"mm": distance, "spurious": spurious}
-    print(table_header("case", "cases", "auto", *PEERS))
+    print(table_header("simple-peers", "case", "cases", "auto", *PEERS))
     for cell in CELLS:
         ours = scores[cell, "auto"]
         shared = [index for index in stored[str(cell), "sLORETA"] if index < len(ours)]
@@ -99,7 +107,7 @@ def print_peers(scores):
 
 
 def print_parts(scores):
-    print(table_header("model", *PART_CELLS))
+    print(table_header("simple-parts", "model", *PART_CELLS))
     for part in [*PARTS, "auto"]:
         label = "+ `bem`" if part == "auto" else part
         print(table_line(label, *(summary(scores[cell, part]) for cell in PART_CELLS)))
@@ -107,7 +115,13 @@ def print_parts(scores):
 
 def print_regions(scores):
     print(
-        table_header("error, stated truly", "sources", "inside the 95% region", "posterior RMS, mm")
+        table_header(
+            "simple-regions",
+            "error, stated truly",
+            "sources",
+            "inside the 95% region",
+            "posterior RMS, mm",
+        )
     )
     for cell in CELLS:
         if runs := scores.get((cell, "stated")):
@@ -116,7 +130,7 @@ def print_regions(scores):
 
 
 def print_noise(scores):
-    print(table_header("noise alone", "cases", "no source"))
+    print(table_header("simple-noise", "noise alone", "cases", "no source"))
     for name in NOISES:
         runs = [run for repeat in range(4) for run in scores[name, repeat]]
         print(table_line(name, len(runs), f"{mean(runs, 'empty'):.1%}"))
@@ -134,7 +148,6 @@ def main():
             scores[key].append(value)
     for table in (print_ours, print_peers, print_parts, print_regions, print_noise):
         table(scores)
-        print()
 
 
 if __name__ == "__main__":

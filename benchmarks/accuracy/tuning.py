@@ -7,7 +7,7 @@ import numpy as np
 import steadfield as sf
 from steadfield.exceptions import SteadfieldWarning
 
-from ..harness import table_header, table_line
+from ..tables import table_header, table_line
 
 ROWS, REPETITIONS, SIZE = (40, 60, 100, 200), 200, 5
 MODELS = {
@@ -32,7 +32,7 @@ def recovers(model, n, seed):
 
 def main():
     warnings.simplefilter("ignore", SteadfieldWarning)  # BIC runs into the limit on size
-    print(table_header("estimator", *(f"n = {n}" for n in ROWS)))
+    print(table_header("tuning-recovery", "estimator", *(f"n = {n}" for n in ROWS)))
     for name, model in MODELS.items():
         count = REPETITIONS // 4 if isinstance(model, sf.PED) else REPETITIONS
         rates = (np.mean([recovers(model, n, seed) for seed in range(count)]) for n in ROWS)

@@ -12,7 +12,7 @@ import mne
 import numpy as np
 from joblib import Parallel, delayed
 
-from ..harness import table_header, table_line
+from ..tables import table_header, table_line
 from . import scoring
 from .ablations import ABLATIONS
 from .case import FIRST_SEED
@@ -21,13 +21,7 @@ from .peers import PEERS
 from .store import run_peers, stored_positions
 
 SPARSE = {f"our {name}": name for name in ("lasso", "sqrt_lasso", "mixed_norm")}
-CAPTIONS = {
-    "strongest": "Error of the strongest source in mm: mean (worst)",
-    "both_sides": "Cases with both auditory cortices / sources elsewhere a case",
-    "response": "Cases with a source / peak explained: median (least)",
-    "known": "Share found within 15 mm / false sources a case / median error in mm",
-    "nothing": "Cases with no source",
-}
+SUMMARIES = "strongest", "both_sides", "response", "known", "nothing"
 
 
 def score_case(name, seed, parts):
@@ -55,8 +49,8 @@ def score_case(name, seed, parts):
     return {(name, column): score for column, score in scores.items()}
 
 
-def print_table(caption, names, columns, cell):
-    print(f"\n{caption}.\n\n{table_header('cases', 'n', *columns)}")
+def print_table(table, names, columns, cell):
+    print(table_header(f"localiser-{table}", "cases", "n", *columns))
     for name in names:
         print(table_line(name, FAMILIES[name].cases, *(cell(name, column) for column in columns)))
 
@@ -66,32 +60,32 @@ def print_scores(scores, names):
         found = scores.get((name, column))
         return getattr(scoring, summary)(found) if found else ""
 
-    for summary, caption in CAPTIONS.items():
+    for summary in SUMMARIES:
         rows = [name for name in names if FAMILIES[name].table == summary]
         columns = [c for c in (*EVERY, *PEERS) if any((name, c) in scores for name in rows)]
-        print_table(caption, rows, columns, partial(cell, summary))
+        print_table(summary, rows, columns, partial(cell, summary))
     rows = [name for name in names if (name, "our lasso") in scores]
-    print_table("Sparse methods: cases with no source", rows, SPARSE, partial(cell, "nothing"))
+    print_table("sparse", rows, SPARSE, partial(cell, "nothing"))
     located = [
         name
         for name in names
         if FAMILIES[name].table in ("known", "strongest") and name != "somatosensory"
     ]
-    caption = "Truth inside the 95% region / its median long semi-axis in mm"
-    print_table(caption, located, EVERY, partial(cell, "coverage"))
+    print_table("coverage", located, EVERY, partial(cell, "coverage"))
     print_probabilities([score for n in located for r in EVERY for score in scores.get((n, r), ())])
 
 
 def print_probabilities(scores):
     stated, strays = scoring.pooled(scores, "probabilities"), scoring.pooled(scores, "strays")
-    print(f"\n{table_header('stated probability', 'sources', 'within 25 mm of a true one')}")
+    titles = "stated probability", "sources", "within 25 mm of a true one"
+    print(table_header("localiser-probabilities", *titles))
     for low, high in ((0.5, 0.9), (0.9, 0.99), (0.99, 1.0)):
         chosen = (stated >= low) & (stated <= high)
         print(table_line(f"{low} to {high}", chosen.sum(), f"{np.mean(strays[chosen] < 25):.0%}"))
 
 
 def print_ablations(scores):
-    print(f"\n{table_header('mechanism', 'cases', 'route', 'with', 'without')}")
+    print(table_header("localiser-ablations", "mechanism", "cases", "route", "with", "without"))
     for key, ablation in ABLATIONS.items():
         name = ablation.family
         if (name, key) in scores:

@@ -5,6 +5,7 @@ import argparse
 import mne
 
 from ..localiser.case import FIRST_SEED
+from ..tables import table_header, table_line
 from . import conditions, heads, power
 
 PARTS = {
@@ -27,11 +28,10 @@ def main():
     for name in arguments.parts or PARTS:
         table, cases = PARTS[name]
         seeds = range(arguments.first_seed, arguments.first_seed + (arguments.cases or cases))
-        print(f"\n{name}\n")
         for index, row in enumerate(table(seeds)):
             if not index:
-                print(f"| {' | '.join(row)} |\n{'|---' * len(row)}|")
-            print(f"| {' | '.join(row.values())} |", flush=True)
+                print(table_header(f"study-{name}", *row))
+            print(table_line(*row.values()), flush=True)
 
 
 if __name__ == "__main__":
