@@ -4,8 +4,8 @@ Pipe a run into this command, or give it the run's saved output. The text around
 """
 
 import argparse
-import fileinput
 import sys
+from pathlib import Path
 
 from .tables import PAGES, TABLE, as_markdown, published, tables_in
 
@@ -49,7 +49,7 @@ def publish(output, n_keys=0, folder=PAGES):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.publish", description=__doc__)
-    parser.add_argument("files", nargs="*", help="saved output; default: standard input")
+    parser.add_argument("files", nargs="*", type=Path, help="saved output; default: standard input")
     parser.add_argument(
         "--merge",
         type=int,
@@ -58,11 +58,10 @@ def main():
         help="after a partial run: keep the other rows, knowing a row by its first N cells",
     )
     arguments = parser.parse_args()
-    output = []
-    for line in fileinput.input(arguments.files, encoding="utf-8"):
-        if not arguments.files:
-            print(line, end="", flush=True)
-        output.append(line.rstrip("\n") + "\n")
+    output = [file.read_text(encoding="utf-8") + "\n" for file in arguments.files]
+    for line in () if arguments.files else sys.stdin:
+        print(line, end="", flush=True)
+        output.append(line)
     try:
         print(*publish("".join(output), arguments.merge), sep="\n", file=sys.stderr)
     except ValueError as error:
