@@ -5,6 +5,7 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import exprel
 
 from .._types import Floats, Ints
 from ..exceptions import InputError
@@ -124,7 +125,7 @@ class AdditiveError(MeasurementError):
 
     def moments(self, W: Floats) -> Moments:
         covariance = self._spread_of(W)
-        counts = np.broadcast_to(self.degrees_of_freedom / self.tails, len(covariance))
+        counts = np.broadcast_to(self._effective_freedom(), len(covariance))
         by_row = None if self._by_row is None else self._by_row.matching(W)
         return Moments(W, covariance, degrees_of_freedom=counts, by_row=by_row)
 
@@ -149,6 +150,15 @@ class AdditiveError(MeasurementError):
         vars(model).pop("_root", None)
         model._spread = self._spread * (np.outer(root, root) if self._spread.ndim == 2 else factor)
         return model
+
+    def _effective_freedom(self) -> Floats:
+        """Long tails make an estimated variance vary more, and skew it.
+
+        A sample that missed them understates both the variance and its error. So their share of
+        the error is taken on the log scale, out to the upper end of a 95% interval.
+        """
+        reach = 2 * np.sqrt(2 * (self.tails - 1) / self.degrees_of_freedom)
+        return self.degrees_of_freedom / self.tails / exprel(reach) ** 2
 
     def _with(self, by_row: RowVariances) -> Self:
         model = copy(self)

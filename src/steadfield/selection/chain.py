@@ -28,6 +28,7 @@ from .working import Working
 WEAKEST_SLAB, SLAB_RATIO = 10.0, 4.0
 # Terms imagined beside the real ones, so that the last of a few must still earn its place.
 _SPARE = 2.0
+_SMALL_EFFECTS = 0.03
 
 
 @dataclass(frozen=True)
@@ -212,7 +213,7 @@ class Chain:
     def _filled(self, urn: Urn) -> Prior:
         rates = np.full(len(self.prior.ridges), urn.rate)
         # Where there can be no background, the weakest slab has to hold the small effects.
-        rates[0] = max(urn.weak_rate, FEW.rate * (self._open < FEWEST_COLUMNS))
+        rates[0] = max(urn.weak_rate, _SMALL_EFFECTS * (self._open < FEWEST_COLUMNS))
         # With few rows, the best of many columns can also fit the noise that it is judged by.
         crowding = urn.caution * self.working.is_linear * self._bar / self._free
         return self.prior._replace(rates=rates, seed=urn.seed, crowding=crowding)
