@@ -1,7 +1,7 @@
 """Averaging over supports
 
 Five effects of size 1 unless the row says otherwise, and additive error of variance 0.2, which the
-peers ignore. The logistic peer is the faster of scikit-learn's two l1 solvers, liblinear.
+peers ignore. The logistic peer has an l1 penalty, and the solver liblinear.
 """
 
 import time
