@@ -1,5 +1,6 @@
 """The docs' examples run, their links lead somewhere, and the API reference is whole."""
 
+import doctest
 import inspect
 import pkgutil
 import re
@@ -10,7 +11,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -22,10 +23,15 @@ def each(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@each([page for page in PAGES if "```python" in read(page)])
-def test_examples_run(page, tmp_path, monkeypatch, request):
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    request.addfinalizer(lambda: plt.close("all"))
+    yield
+    plt.close("all")
+
+
+@each([page for page in PAGES if "```python" in read(page)])
+def test_examples_run(page, in_empty_folder):
     text, namespace = read(page), {"__name__": "__main__"}
     blocks = [block for block in FENCED.finditer(text) if block[1] == "python"]
     assert len(blocks) == text.count("```python"), "a fence is indented or never closed"
@@ -52,15 +58,10 @@ def test_relative_links_resolve(page):
 
 
 def reference():
-    """The entries of the API reference by full name. A heading in backticks names their module."""
-    entries, module = {}, None
-    pages = [ROOT / "docs" / "api.md", *sorted((ROOT / "docs" / "api").glob("*.md"))]
-    for line in "".join(map(read, pages)).splitlines():
-        if heading := re.fullmatch(r"## `(.*)`", line):
-            module = heading[1]
-        elif entry := re.match(r"\| `(([\w.]+)[^`]*)`", line):
-            entries[f"{module}.{entry[2]}"] = entry[1].removeprefix(entry[2])
-    return entries
+    """The full names that the API reference lists."""
+    listed = r"currentmodule:: (\S+)\n.*?\n\n(.*?)```"
+    lists = re.findall(listed, read(ROOT / "docs" / "api.md"), re.DOTALL)
+    return [f"{module}.{name}" for module, names in lists for name in names.split()]
 
 
 def exported(package):
@@ -69,17 +70,27 @@ def exported(package):
         if inspect.ismodule(value):
             yield from exported(value)
         else:
-            yield f"{package.__name__}.{name}"
+            yield name, value
 
 
 def test_the_reference_lists_every_exported_name():
-    assert not set(exported(import_module("steadfield"))) - set(reference())
+    listed, text = list(map(pkgutil.resolve_name, reference())), read(ROOT / "docs" / "api.md")
+    assert not [
+        name
+        for name, value in exported(import_module("steadfield"))
+        if not (value in listed if callable(value) else f"`{name}`" in text)
+    ]
 
 
-def test_the_reference_has_the_true_signatures():
-    for name, written in reference().items():
-        value = pkgutil.resolve_name(name)
-        if written:
-            parameters = inspect.signature(value).parameters.values()
-            plain = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
-            assert name + written == name + str(plain).replace("'", '"')
+def docstring_examples(name):
+    """Those of a function, or of a class and its methods. Each imports what it uses."""
+    found = doctest.DocTestFinder().find(pkgutil.resolve_name(name), name, globs={})
+    return [test for test in found if test.examples]
+
+
+@pytest.mark.parametrize("name", [name for name in reference() if docstring_examples(name)])
+def test_docstring_examples_run(name, in_empty_folder):
+    runner = doctest.DocTestRunner(
+        verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    )
+    assert not sum(runner.run(test).failed for test in docstring_examples(name))
