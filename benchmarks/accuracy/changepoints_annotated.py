@@ -81,7 +81,7 @@ def main(plots=None):
     for name, y, marks in series():
         found, table = find_changepoints(y), scores(y, marks)
         model = found.model.shape + ", season" * bool(found.model.period)
-        model += ", wanders" * (found.model.yardstick == "variance")
+        model += ", wanders" * (found.model.judged_against == "variance")
         note = " (gaps)" * int(np.isnan(y).any()) + " (two channels)" * (y.shape[1] > 1)
         print(table_line(name + note, len(y), len(found.indices), model, *cells(table)))
         if not note:

@@ -49,6 +49,18 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
     ----------
     scheduler : str or None
         The address that ``dask scheduler`` prints. With None, work stays on this machine.
+
+    Returns
+    -------
+    context manager
+
+    Examples
+    --------
+    >>> import numpy as np, steadfield as sf
+    >>> W = np.random.default_rng(0).normal(size=(50, 3))
+    >>> address = None  # or such as "tcp://127.0.0.1:8786"
+    >>> with sf.on_cluster(address):
+    ...     model = sf.Simex(sf.Lasso(0.1), sf.AdditiveError(0.1)).fit(W, W[:, 0])
     """
     if scheduler is None:
         yield

@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 from scipy.signal import lfilter
 
 from steadfield import InputError, com_lasso
-from steadfield.covariance_matching.between import Patches, along_a_curve, unit_columns
+from steadfield.covariance_matching.between import Neighbourhoods, along_a_curve, unit_columns
 from steadfield.covariance_matching.likelihood import Likelihood
 from steadfield.covariance_matching.noise import as_noise
 from steadfield.studies.signal_designs import array_snapshots, gaussian, snapshot_trial, steering
@@ -42,14 +42,16 @@ def test_the_places_maximise_the_exact_likelihood():
 
 @pytest.mark.parametrize("noise", ["white", "diagonal"])
 def test_score_and_information_match_finite_differences(noise):
-    patches, structure = Patches(unit_columns(A)[0]), as_noise(noise, 16)
+    neighbourhoods, structure = Neighbourhoods(unit_columns(A)[0]), as_noise(noise, 16)
     weights = np.ones(len(structure.gram()))
-    likelihood = Likelihood(patches, np.eye(16), 400.0, structure, 0 * weights)
-    sources = likelihood.at([patches.at_column(c) for c in (70, 75)], np.array([9.0, 3]), weights)
+    likelihood = Likelihood(neighbourhoods, np.eye(16), 400.0, structure, 0 * weights)
+    sources = likelihood.at(
+        [neighbourhoods.at_column(c) for c in (70, 75)], np.array([9.0, 3]), weights
+    )
     direction = np.random.default_rng(0).normal(size=len(likelihood.scoring(sources)[1])) * 1e-4
     model = np.linalg.inv(sources.whitener.conj().T @ sources.whitener)
     for covariance in (np.eye(16) * 2, model):
-        likelihood = Likelihood(patches, covariance, 400.0, structure, 0 * weights)
+        likelihood = Likelihood(neighbourhoods, covariance, 400.0, structure, 0 * weights)
         low, mid, high = (likelihood._stepped(sources, s * direction).deviance for s in (-1, 0, 1))
         information, slope = likelihood.scoring(sources)
         assert (low - high) / 4 == pytest.approx(slope @ direction, rel=1e-4, abs=1e-7)

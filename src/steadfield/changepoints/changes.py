@@ -28,7 +28,7 @@ class Changes(NamedTuple):
     @classmethod
     def of(cls, cut: Cut) -> "Changes":
         places = cut.series.intervals(cut.cost, cut.points)
-        if cut.memory > 2 or cut.yardstick == "variance":
+        if cut.correlation_time > 2 or cut.judged_against == "variance":
             _pin_jumps(cut, places)
         return (
             cls(places, _line_kinds(cut, places)) if cut.cost.sloped else cls.of_kind(places, LEVEL)
@@ -78,11 +78,14 @@ def _pin_jumps(cut: Cut, places: Ints) -> None:
     steps = np.diff(cut.series.values, prepend=cut.series.values[:, :1])
     steps -= steps.mean(axis=1, keepdims=True)
     sizes = np.abs(steps).mean(axis=1, keepdims=True) * math.sqrt(math.pi / 2)
-    scores, hurdle = np.square(steps / (sizes + 1e-300)).sum(axis=0), cut.threshold(cut.series.n)
+    scores, least_gain = (
+        np.square(steps / (sizes + 1e-300)).sum(axis=0),
+        cut.threshold(cut.series.n),
+    )
     for row in places:
         place, first, last = row
         rivals = np.delete(scores[first : last + 1], place - first)
-        if scores[place] > hurdle + 2 * rivals.max(initial=0):
+        if scores[place] > least_gain + 2 * rivals.max(initial=0):
             row[:] = place
 
 
@@ -97,6 +100,6 @@ def _line_kinds(cut: Cut, places: Ints) -> Ints:
     jump = mean[1:] + slope[1:] * after - mean[:-1] - slope[:-1] * before
     error = 1 / mass[:-1] + 1 / mass[1:] + before**2 / spread[:-1] + after**2 / spread[1:]
     steps = np.where(jump[0] * jump[1] > 0, jump[2] ** 2 / error[2] / variance, 0).sum(axis=1)
-    bends, hurdle = bend.sum(axis=1), 1.5 * cut.threshold(math.e)
-    is_slope = bends > np.minimum(hurdle, steps)
-    return SLOPE * is_slope + LEVEL * ((steps > hurdle) | ~is_slope)
+    bends, least_gain = bend.sum(axis=1), 1.5 * cut.threshold(math.e)
+    is_slope = bends > np.minimum(least_gain, steps)
+    return SLOPE * is_slope + LEVEL * ((steps > least_gain) | ~is_slope)

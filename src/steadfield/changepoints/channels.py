@@ -95,7 +95,7 @@ def exact_jumps(row: Floats, resolution: float) -> Ints | None:
     return jumps if np.diff(jumps, append=len(row)).min(initial=2) >= 2 else None
 
 
-def only_counts(row: Floats) -> bool:
+def is_monotone(row: Floats) -> bool:
     """Whether a channel keeps moving one way, like a clock or a running total."""
     start = np.diff(row[:64])
     if len(row) < 12 or start.min() < 0 < start.max():

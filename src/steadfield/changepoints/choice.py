@@ -7,14 +7,14 @@ import numpy as np
 
 from .._types import Bools, Floats, Ints
 from .cleaning import Cleaned, without_lone_outliers
-from .description import Describer, Description, Noise
+from .description import Description, DescriptionLength, ResidualNoise
 from .partition import Cost, Series
 from .steps import is_smooth
 from .threshold import Threshold
 
-Yardstick = Literal["noise", "given noise", "slow noise", "variance"]
+Reference = Literal["noise", "given noise", "slow noise", "variance"]
 
-_FEWEST_MEMORIES = 4  # correlation times, in a stretch that is to tell of its noise
+_FEWEST_CORRELATION_TIMES = 4  # in a stretch that is to tell of its noise
 _DISAGREEMENT = 4.0  # between two estimates of one long-run variance
 _LONG = 20  # correlation times; a random walk looks white only in shorter pieces
 _VISIBLE = 1 / 8  # of the whole variance
@@ -27,28 +27,28 @@ class Cut(NamedTuple):
     cost: Cost
     threshold: Threshold
     points: Ints
-    yardstick: Yardstick
-    memory: float = 1.0
+    judged_against: Reference
+    correlation_time: float = 1.0
 
     @property
     def shows_its_noise(self) -> bool:
         """Whether the record holds enough independent residuals to tell how their size varies."""
-        return self.yardstick == "noise" and _LONG * self.memory < self.series.n
+        return self.judged_against == "noise" and _LONG * self.correlation_time < self.series.n
 
 
 def cut_by_noise(data: Cleaned, shapes: tuple[bool, ...], shortest: int) -> Cut | None:
     """The changes that exceed the noise; None if no pieces and noise describe the data."""
     series = Series(data.values, data.weights, shortest)
     threshold = Threshold.of(data.values, data.white)
-    describer = Describer(series, data.observed, threshold, data.least, data.floor)
+    lengths = DescriptionLength(series, data.observed, threshold, data.least, data.floor)
     start = _first_variances(data)
-    trials = [describer.briefest(Cost(sloped, start)) for sloped in shapes]
+    trials = [lengths.minimise(Cost(sloped, start)) for sloped in shapes]
     best, finest = min(trials, key=lambda trial: trial[0].score)
     sloped, n = best.cost.sloped, series.n
     noise = best.noise[best.leader]
     whole = series.variance(best.leader)
     cost = Cost(sloped, best.long_run)
-    is_slow = noise.flicker or (noise.memory > 2 and noise.long_run > whole)
+    is_slow = noise.flicker or (noise.correlation_time > 2 and noise.long_run > whole)
 
     if not best.changes:
         believed = [
@@ -61,24 +61,27 @@ def cut_by_noise(data: Cleaned, shapes: tuple[bool, ...], shortest: int) -> Cut 
             # A walk has no long-run variance, but a user's own penalty needs a unit.
             most = [each.variance * n / _LONG for each in best.noise]
             cost = Cost(sloped, np.minimum(cost.variance, most))
-            return Cut(series, cost, threshold, best.points, "noise", noise.memory)
+            return Cut(series, cost, threshold, best.points, "noise", noise.correlation_time)
     elif data.smooth:
         return None
     elif is_slow:
         # Against such noise a change shows by its suddenness, which the long-run variance misses.
         is_large = best.cost.variance[best.leader] >= whole
-        is_lasting = not sloped and _FEWEST_MEMORIES * noise.memory * (best.changes + 1) < n
+        is_lasting = (
+            not sloped
+            and _FEWEST_CORRELATION_TIMES * noise.correlation_time * (best.changes + 1) < n
+        )
         if not (is_large or is_lasting):
             return None
         cost = Cost(sloped, np.minimum(best.long_run, np.maximum(best.cost.variance, whole)))
-        return Cut(series, cost, threshold, best.points, "slow noise", noise.memory)
+        return Cut(series, cost, threshold, best.points, "slow noise", noise.correlation_time)
 
     penalty = threshold(n, sloped)
     is_coarser = bool((cost.variance >= start).all())
     points = series.partition(cost, penalty, among=finest if is_coarser else None)
-    if len(points) > 2 and not _pieces_hold(describer, best, cost, points, whole):
+    if len(points) > 2 and not _pieces_hold(lengths, best, cost, points, whole):
         return None
-    return Cut(series, cost, threshold, points, "noise", noise.memory)
+    return Cut(series, cost, threshold, points, "noise", noise.correlation_time)
 
 
 def cut_by_variance(
@@ -117,27 +120,29 @@ def _first_variances(data: Cleaned) -> Floats:
     return start
 
 
-def _is_noise(noise: Noise, n: int, sloped: bool, even: bool) -> bool:
+def _is_noise(noise: ResidualNoise, n: int, sloped: bool, even: bool) -> bool:
     """Noise forgets its past several times within the record, or else is of a plain kind."""
     returns = noise.crossings >= 2 + sloped  # a fitted line alone makes a curve cross twice
-    return (_FEWEST_MEMORIES * noise.memory <= n and returns) or (noise.plain and even)
+    return (_FEWEST_CORRELATION_TIMES * noise.correlation_time <= n and returns) or (
+        noise.plain and even
+    )
 
 
 def _pieces_hold(
-    describer: Describer, best: Description, cost: Cost, points: Ints, whole: float
+    lengths: DescriptionLength, best: Description, cost: Cost, points: Ints, whole: float
 ) -> bool:
     """Whether the segments are real, and not a curve or a random walk cut until it looks rough.
 
     They must leave the noise that they were cut for. Then levels are real if they last long or
     the noise is plain to see; otherwise most segments must meet sharply.
     """
-    series, noise = describer.series, best.noise[best.leader]
+    series, noise = lengths.series, best.noise[best.leader]
     if len(points) != len(best.points):
-        left = describer.noise(cost.sloped, points, best.leader)
+        left = lengths.noise(cost.sloped, points, best.leader)
         if left.long_run > _DISAGREEMENT * noise.long_run:
             return False
-    are_long = series.n > _LONG * noise.memory * (best.changes + 1)
+    are_long = series.n > _LONG * noise.correlation_time * (best.changes + 1)
     if not cost.sloped and (are_long or noise.long_run > _VISIBLE * whole):
         return True
     sharpness = series.sharpness(cost, points)
-    return bool(np.quantile(sharpness, 0.25) > describer.threshold(series.n, cost.sloped))
+    return bool(np.quantile(sharpness, 0.25) > lengths.threshold(series.n, cost.sloped))

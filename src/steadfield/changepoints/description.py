@@ -14,20 +14,20 @@ from .threshold import Threshold
 _MAX_ORDER = 8
 _ABSORBED = 6  # over a segment's length: what its mean takes from autocorrelated noise
 _POLISHED_SAMPLES = 200_000  # longer records get one polish of each trial segmentation
-_RUNG = 2.5  # between the variances of successive trial segmentations
+_VARIANCE_RATIO = 2.5  # between the variances of successive trial segmentations
 
 
-class Noise(NamedTuple):
+class ResidualNoise(NamedTuple):
     """One channel's residuals.
 
-    ``score`` is their BIC, ``memory`` their correlation time in samples, and ``long_run`` is n
+    ``score`` is their BIC, ``correlation_time`` is in samples, and ``long_run`` is n
     times the variance of a mean of n of them. ``plain`` noise is AR(1), which includes a random
     walk, or ``flicker``, of spectrum 1/f. ``crossings`` of its mean are as Rice's formula has them.
     """
 
     score: float
     variance: float
-    memory: float
+    correlation_time: float
     long_run: float
     plain: bool
     flicker: bool
@@ -36,7 +36,7 @@ class Noise(NamedTuple):
 
 def fit_noise(
     rest: Floats, points: Ints, sloped: bool, least: float, floor: float, work: Floats
-) -> Noise:
+) -> ResidualNoise:
     """The better of an autoregression and flicker noise, for residuals within segments.
 
     The long-run variance is at least ``least``, and that of the innovations ``floor``. ``rest`` and
@@ -44,18 +44,23 @@ def fit_noise(
     """
     n = len(rest)
     most = min(max(n // 12, 1), _MAX_ORDER)
-    score, order, variance, memory, correlation = autoregression(rest, points, most, floor, work)
+    score, order, variance, correlation_time, correlation = autoregression(
+        rest, points, most, floor, work
+    )
     flicker = False
-    if memory > 1.5 and (order > 1 or n < 2000):  # a long 1/f record never passes for AR(1)
+    # A long 1/f record never passes for AR(1).
+    if correlation_time > 1.5 and (order > 1 or n < 2000):
         whiten_flicker(rest)
         other = autoregression(rest, points[[0, -1]], 1, floor, work)[0]
         score, flicker = min(score, other), other < score
     # Each fitted mean or slope takes a correlation time of the record with it; and an estimate
     # from few samples is often too low.
-    taken = 1.5 * memory * (len(points) - 1) * (1 + sloped) / n
-    long_run = variance * memory / max(1 - taken, 1 / n) ** 2 * (1 + 10 / n)
+    taken = 1.5 * correlation_time * (len(points) - 1) * (1 + sloped) / n
+    long_run = variance * correlation_time / max(1 - taken, 1 / n) ** 2 * (1 + 10 / n)
     plain, crossings = flicker or order == 1, n * math.acos(min(max(correlation, -1), 1)) / math.pi
-    return Noise(score, variance, memory, max(long_run, least), plain, flicker, crossings)
+    return ResidualNoise(
+        score, variance, correlation_time, max(long_run, least), plain, flicker, crossings
+    )
 
 
 class Description(NamedTuple):
@@ -64,7 +69,7 @@ class Description(NamedTuple):
     score: float
     cost: Cost
     points: Ints
-    noise: list[Noise]
+    noise: list[ResidualNoise]
     leader: int  # the channel that gains most from the changes; without any, a typical one
 
     @property
@@ -77,7 +82,7 @@ class Description(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Describer:
+class DescriptionLength:
     """Scores segmentations of a series. ``least`` and ``floor`` are those of `fit_noise`."""
 
     series: Series
@@ -85,9 +90,9 @@ class Describer:
     threshold: Threshold
     least: Floats
     floor: Floats
-    _unchanged: dict[bool, list[Noise]] = field(default_factory=dict)
+    _unchanged: dict[bool, list[ResidualNoise]] = field(default_factory=dict)
 
-    def noise(self, sloped: bool, points: Ints, channel: int) -> Noise:
+    def noise(self, sloped: bool, points: Ints, channel: int) -> ResidualNoise:
         work = self.series.work
         rest = self.series.residuals(sloped, points, channel, out=work[0, :-1])
         if self.series.weighted:
@@ -104,7 +109,9 @@ class Describer:
         n, changes, sloped = self.series.n, len(points) - 2, cost.sloped
         if not changes:
             noise, price = self._without_changes(sloped), 0.0
-            leader = sorted(range(len(noise)), key=lambda c: noise[c].memory)[len(noise) // 2]
+            leader = sorted(range(len(noise)), key=lambda c: noise[c].correlation_time)[
+                len(noise) // 2
+            ]
         else:
             noise, leader = [self.noise(sloped, points, c) for c in range(len(self.least))], 0
             if len(noise) > 1:  # a channel need not take part in the changes
@@ -119,7 +126,7 @@ class Describer:
         score = sum(each.score for each in noise) + changes * price + slopes
         return Description(score, cost, points, noise, leader)
 
-    def briefest(self, cost: Cost) -> tuple[Description, Ints]:
+    def minimise(self, cost: Cost) -> tuple[Description, Ints]:
         """The best description as the cost's variances rise, and the finest segmentation tried.
 
         Changes look like autocorrelation and the reverse, so neither can be estimated first.
@@ -131,18 +138,18 @@ class Describer:
         while len(points) > 2:
             trial = self.describe(cost, points)
             noise = trial.noise[trial.leader]
-            if noise.memory < 1.1 and 100 * trial.changes < series.n and not trials:
+            if noise.correlation_time < 1.1 and 100 * trial.changes < series.n and not trials:
                 return trial, finest  # long segments in white noise leave nothing to explain
-            # The next rung is the first without one of these changes, or further while the
+            # The next trial is the first without one of these changes, or further while the
             # changes are many and far below the noise.
             weakest = max(series.gains(cost, points).min() / penalty, 1)
-            haste = min(noise.long_run / cost.variance[trial.leader], trial.changes / 20)
+            leap = min(noise.long_run / cost.variance[trial.leader], trial.changes / 20)
             trials.append(trial._replace(cost=cost.times(weakest)))
-            cost = cost.times(max(_RUNG, 1.1 * weakest, haste))
+            cost = cost.times(max(_VARIANCE_RATIO, 1.1 * weakest, leap))
             points = series.partition(cost, penalty, among=points, polishes=polishes)
         return min([self.describe(cost, points), *trials], key=lambda each: each.score), finest
 
-    def _without_changes(self, sloped: bool) -> list[Noise]:
+    def _without_changes(self, sloped: bool) -> list[ResidualNoise]:
         if sloped not in self._unchanged:
             whole, channels = self.series.whole, range(self.series.channels)
             self._unchanged[sloped] = [self.noise(sloped, whole, c) for c in channels]

@@ -9,9 +9,9 @@ from .._checks import as_choice, as_count, as_floats, as_number
 from .._types import Bools, Floats, Ints
 from ..exceptions import InputError
 from .changes import LEVEL, NOISE, Changes
-from .channels import FEWEST_SAMPLES, Channels, as_gapped, exact_jumps, only_counts, scale_channels
+from .channels import FEWEST_SAMPLES, Channels, as_gapped, exact_jumps, is_monotone, scale_channels
 from .choice import Cut
-from .counting import with_count
+from .fixed_count import with_count
 from .partition import Cost, Series
 from .result import Changepoints, SignalModel
 from .season import find_seasons, seasonal_pattern
@@ -66,17 +66,19 @@ def find_changepoints(
         ``indices`` holds the first sample of each new segment, ``kinds`` what changed there,
         ``intervals`` where else it could be, and ``model`` what was chosen.
 
-    Examples
-    --------
-    >>> y = np.repeat([0, 5], 50) + np.random.default_rng(0).normal(size=100)
-    >>> found = find_changepoints(y)
-    >>> found.indices.tolist(), found.kinds
-    ([50], ['level'])
-
     References
     ----------
-    Killick, Fearnhead and Eckley (2012): the dynamic programme.
-    Siegmund (1988): the intervals.
+    Killick, Fearnhead and Eckley (2012), for the dynamic programme. The rest is ours.
+
+    Examples
+    --------
+    >>> import numpy as np, steadfield as sf
+    >>> y = np.repeat([0, 5], 50) + np.random.default_rng(0).normal(size=100)
+    >>> found = sf.find_changepoints(y)
+    >>> found.indices.tolist(), found.kinds
+    ([50], ['level'])
+    >>> print(found.model)
+    levels, in nearly white noise
     """
     values, observed = as_gapped(y)
     n = len(values)
@@ -105,7 +107,12 @@ def find_changepoints(
             changes = changes.joined(Changes.of_kind(found.noise_changes, NOISE), min_size, n)
         shape = "trend" if cut.cost.sloped else "level"
         chosen = SignalModel(
-            shape, tuple(periods), found.spread, found.heavy_tails, cut.memory, cut.yardstick
+            shape,
+            tuple(periods),
+            found.spread,
+            found.heavy_tails,
+            cut.correlation_time,
+            cut.judged_against,
         )
     elif request.n_changes:
         raise InputError(f"y is constant or too short, so n_changes={n_changes} cannot be placed.")
@@ -205,7 +212,7 @@ def _sort_channels(channels: Channels, request: _Request) -> tuple[list[int], In
     if request.noise_sd is not None:
         return varying, jumps, deviations
     noisy: list[int] = []
-    counters: list[int] = []
+    monotone: list[int] = []
     for channel in varying:
         row = channels.seen(channel)
         exact = exact_jumps(row, channels.resolution[channel]) if request.takes_every_jump else None
@@ -215,10 +222,10 @@ def _sort_channels(channels: Channels, request: _Request) -> tuple[list[int], In
                 jumps, exact if seen is None else np.flatnonzero(seen[channel])[exact]
             )
         else:
-            (counters if count > 1 and only_counts(row) else noisy).append(channel)
+            (monotone if count > 1 and is_monotone(row) else noisy).append(channel)
     if not noisy and not len(jumps):
-        noisy = counters
-    deviations[counters] = np.inf
+        noisy = monotone
+    deviations[monotone] = np.inf
     return noisy if n >= FEWEST_SAMPLES else [], jumps, deviations
 
 

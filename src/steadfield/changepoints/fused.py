@@ -51,6 +51,17 @@ def fused_lasso(y: ArrayLike, penalty: float, *, normalised: bool = True) -> Flo
     Returns
     -------
     mu : ndarray shaped like ``y``
+
+    References
+    ----------
+    Owrang (2018), chapter 6, and Owrang, Malek-Mohammadi, Proutiere and Jansson (2017), for the
+    normalised form. Rojas and Wahlberg (2014), for change points by the plain one.
+
+    Examples
+    --------
+    >>> from steadfield.changepoints import fused_lasso
+    >>> fused_lasso([0.1, -0.1, 2.1, 1.9], 0.5)
+    array([0.25, 0.25, 1.75, 1.75])
     """
     signal, flat = as_signal(y)
     penalty = as_number(penalty, "penalty")
@@ -86,6 +97,22 @@ def fused_lasso_path(
         As in `fused_lasso`.
     max_changes : int, optional
         Stop after this many change points.
+
+    Returns
+    -------
+    FusedPath
+        The change points in their order of entry, with the penalty at which each enters.
+
+    References
+    ----------
+    Owrang (2018), chapter 6.
+
+    Examples
+    --------
+    >>> from steadfield.changepoints import fused_lasso_path
+    >>> path = fused_lasso_path([0.1, -0.1, 2.1, 1.9])
+    >>> path.indices[0].item(), path.at(0.5).tolist()
+    (2, [2])
     """
     signal, _ = as_signal(y)
     centred, scale = _standardise(signal)

@@ -10,7 +10,7 @@ from .._types import Bools, Floats, Ints
 _POLISHES = 10
 _ANY_LENGTH = 4  # a shortest segment up to this needs no candidates of its own
 _NOTHING = np.array([-1, -1])
-# The 95% point of twice the log-likelihood ratio for the place of a change (Siegmund 1988).
+# Siegmund's 95% point of twice the log-likelihood ratio for the place of a change.
 PLAUSIBLE = -2 * np.log(1 - np.sqrt(0.95))
 
 

@@ -31,7 +31,7 @@ class SignalModel:
         Whether the noise is skewed or has many outliers, and was clipped for the search.
     correlation_time : float
         Of the noise, in samples; 1 if it is white.
-    yardstick : {"noise", "given noise", "slow noise", "variance"}
+    judged_against : {"noise", "given noise", "slow noise", "variance"}
         What changes were judged against. ``"variance"`` is that of the whole record, which
         wanders: its changes are the large ones, and no false-alarm rate applies.
     """
@@ -41,10 +41,11 @@ class SignalModel:
     spread: str = "constant"
     heavy_tails: bool = False
     correlation_time: float = 1.0
-    yardstick: str = "noise"
+    judged_against: str = "noise"
 
     @property
     def period(self) -> float | None:
+        """The length of the first season, in samples; None without one."""
         return self.periods[0] if self.periods else None
 
     def __str__(self) -> str:
@@ -52,9 +53,9 @@ class SignalModel:
         if self.periods:
             seasons = "a season" if len(self.periods) == 1 else "seasons"
             words += f" and {seasons} of {' and '.join(f'{p:.5g}' for p in self.periods)} samples"
-        if self.yardstick == "variance":
+        if self.judged_against == "variance":
             return f"{words}; the record wanders, so only large changes count"
-        if self.yardstick == "given noise":
+        if self.judged_against == "given noise":
             return f"{words}, in white noise of the given size"
         traits = ["heavy-tailed"] * self.heavy_tails
         traits += ["autocorrelated"] * (self.correlation_time > 2)

@@ -7,7 +7,7 @@ import numpy as np
 from .._types import Bools, Floats, Ints
 from .choice import Cut, cut_by_noise, cut_by_variance
 from .cleaning import Cleaned, clean, mostly_smooth
-from .description import Describer
+from .description import DescriptionLength
 from .partition import Cost, Series
 from .spread import fit_spread
 from .steps import SMOOTH
@@ -67,7 +67,9 @@ def _at_full_rate(
     points[-1] = series.n
     cost = cut.cost.times(width)
     points = series.settle(cost, points)
-    return cut._replace(series=series, cost=cost, points=points, memory=cut.memory * width)
+    return cut._replace(
+        series=series, cost=cost, points=points, correlation_time=cut.correlation_time * width
+    )
 
 
 def _with_spread(found: Segmentation, data: Cleaned) -> Segmentation:
@@ -79,7 +81,7 @@ def _with_spread(found: Segmentation, data: Cleaned) -> Segmentation:
             continue
         seen = slice(None) if data.observed is None else data.observed[channel]
         rest = series.residuals(sloped, cut.points, channel)[seen]
-        spread = fit_spread(rest, data.values[channel, seen] - rest, cut.memory, not even)
+        spread = fit_spread(rest, data.values[channel, seen] - rest, cut.correlation_time, not even)
         if spread is not None:
             spreads[channel] = spread
             changes.append(np.arange(series.n)[seen][spread.changes])
@@ -93,9 +95,9 @@ def _with_spread(found: Segmentation, data: Cleaned) -> Segmentation:
         seen = slice(None) if data.observed is None else data.observed[channel]
         weights[channel, seen] = spread.variance.mean() / maximum_filter1d(spread.variance, 5)
     series = Series(data.values, weights, series.shortest)
-    describer = Describer(series, data.observed, cut.threshold, data.least, data.floor / 4)
+    lengths = DescriptionLength(series, data.observed, cut.threshold, data.least, data.floor / 4)
     for channel in spreads:
-        variance[channel] = describer.noise(sloped, cut.points, channel).long_run
+        variance[channel] = lengths.noise(sloped, cut.points, channel).long_run
     cost = Cost(sloped, variance)
     points = series.partition(cost, cut.threshold(series.n, sloped))
     follows = all(spread.follows_level for spread in spreads.values())

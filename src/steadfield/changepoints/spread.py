@@ -39,10 +39,10 @@ def local_deviation(row: Floats, channels: int) -> Floats | None:
     return maximum_filter1d(np.repeat(deviations.clip(lowest), sizes), _SHORTEST + 1)
 
 
-def fit_spread(rest: Floats, level: Floats, memory: float, search: bool) -> Spread | None:
+def fit_spread(rest: Floats, level: Floats, correlation_time: float, search: bool) -> Spread | None:
     """The briefest account of the residuals' size; None if that is a constant.
 
-    With ``search``, the size may change at places of its own. ``memory`` is the correlation time.
+    With ``search``, the size may change at places of its own.
     """
     n, squares = len(rest), np.square(rest)
     if n < 2 * _SHORTEST or not squares.any():
@@ -53,7 +53,7 @@ def fit_spread(rest: Floats, level: Floats, memory: float, search: bool) -> Spre
         (Spread(law, none, True), penalty / 2) for law in _level_laws(squares, level, lowest)
     ]
     if search and len(points := _spread_points(rest, 1)) > 2:
-        changes = _locate(squares + lowest, points, memory)
+        changes = _locate(squares + lowest, points, correlation_time)
         points[1:-1] = changes[:, 0]
         sizes = np.diff(points)
         variance = np.repeat((np.add.reduceat(squares, points[:-1]) / sizes).clip(lowest), sizes)
@@ -62,7 +62,7 @@ def fit_spread(rest: Floats, level: Floats, memory: float, search: bool) -> Spre
     best, most, constant = None, 0.0, _deviance(squares, np.array([max(squares.mean(), lowest)]))
     for spread, price in accounts:
         gain = constant - _deviance(squares, spread.variance)
-        gain = gain / _dispersion(squares / spread.variance, memory) - price
+        gain = gain / _dispersion(squares / spread.variance, correlation_time) - price
         if gain > most:
             best, most = spread, gain
     return best
@@ -117,12 +117,12 @@ def _deviance(squares: Floats, variance: Floats) -> float:
     return float(np.sum(squares / variance) + len(squares) * np.log(variance).mean())
 
 
-def _dispersion(ratios: Floats, memory: float) -> float:
+def _dispersion(ratios: Floats, correlation_time: float) -> float:
     """How much more a mean of squares varies than that of white Gaussian noise."""
-    return max(float(ratios.var()) / 2, 1.0) * (memory + 1 / memory) / 2
+    return max(float(ratios.var()) / 2, 1.0) * (correlation_time + 1 / correlation_time) / 2
 
 
-def _locate(squares: Floats, points: Ints, memory: float) -> Ints:
+def _locate(squares: Floats, points: Ints, correlation_time: float) -> Ints:
     """The likeliest, first and last plausible place of each change, between its neighbours."""
     changes, a = np.empty((len(points) - 2, 3), np.intp), 0
     for i, b in enumerate(points[2:]):
@@ -133,7 +133,7 @@ def _locate(squares: Floats, points: Ints, memory: float) -> Ints:
         deviance = left * np.log(before) + right * np.log(after)
         best = deviance.argmin()
         variance = np.repeat([before[best], after[best]], [left[best], right[best]])
-        margin = PLAUSIBLE * _dispersion(squares[a:b] / variance, memory)
+        margin = PLAUSIBLE * _dispersion(squares[a:b] / variance, correlation_time)
         changes[i] = a + left[[best, *np.flatnonzero(deviance <= deviance[best] + margin)[[0, -1]]]]
         a = changes[i, 0]
     return changes

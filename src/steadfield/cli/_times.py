@@ -1,7 +1,6 @@
 """The time column of ``steadfield changepoints``: which it is, and whether it is in order."""
 
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,11 +8,6 @@ import pandas as pd
 from .._progress import logger
 from ..exceptions import InputError
 from ..tables import AmbiguousDates, Table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from ..changepoints import Changepoints
 
 _TIME = re.compile(r"(time|t|date|datetime|timestamp|year|index|sample)([ _(\[].*)?", re.IGNORECASE)
 _HOUR = np.timedelta64(1, "h")
@@ -61,18 +55,3 @@ def _steps_back(times: np.ndarray) -> np.ndarray:
         repeated = (abs(steps[back]) <= _HOUR) & (after.day_of_week == 6) & (after.hour <= 3)
         back = back[~repeated | after.year.duplicated()]
     return back
-
-
-def plot_against(found: "Changepoints", times: np.ndarray | None, label: str) -> "Figure":
-    """Plot against numbers or dates, and otherwise against the sample."""
-    from matplotlib import dates
-
-    if times is None or times.dtype.kind == "m":
-        return found.plot()
-    if times.dtype.kind == "f":
-        return found.plot(times, label)
-    figure = found.plot(dates.date2num(times), label)
-    axis, locator = figure.axes[-1].xaxis, dates.AutoDateLocator()
-    axis.set_major_locator(locator)
-    axis.set_major_formatter(dates.ConciseDateFormatter(locator))
-    return figure

@@ -84,7 +84,7 @@ def changepoints(
     from ..changepoints import find_changepoints
     from ..tables import read_table, write_table
     from ._time_grid import grid_places, grid_times
-    from ._times import ordered_times, plot_against, time_column
+    from ._times import ordered_times, time_column
 
     data = read_table(table, sep=sep, decimal=decimal, header=header, sheet=sheet)
     time = data.column(time) if time else time_column(data)
@@ -121,7 +121,9 @@ def changepoints(
         with output_folder(out, _OUTPUTS, overwrite, [table]) as staging:
             write_table(changes, staging / _OUTPUTS[0])
             write_table(segments, staging / _OUTPUTS[1])
-            figure = plot_against(found, grid_times(times, places), str(time))
+            # Times of day start again at midnight, so they make no axis.
+            has_axis = times is not None and times.dtype.kind != "m"
+            figure = found.plot(grid_times(times, places), time) if has_axis else found.plot()
             figure.savefig(staging / _OUTPUTS[2], dpi=130)
             plt.close(figure)
         logger.info("Wrote %s, %s and %s to %s.", *_OUTPUTS, out)

@@ -1,4 +1,4 @@
-"""What lies between the columns of a design: a curve through them, or a patch around each."""
+"""What lies between the columns of a design: a curve through them, or the space around each."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from .arrays import column_products, squared
 
 _SPLINE_DEGREE = 7
 _NEIGHBOURS = 8
-_PATCH_DIRECTIONS = 6
+_LOCAL_DIRECTIONS = 6
 
 
 class Place(NamedTuple):
@@ -43,7 +43,7 @@ def along_a_curve(columns: np.ndarray) -> np.ndarray | None:
 class Curve:
     """Ordered columns, joined by a spline. An offset is a fraction of the step between them."""
 
-    stiffness = 0.0
+    offset_precision = 0.0
     most_sources = 64
 
     def __init__(self, aligned: np.ndarray) -> None:
@@ -68,12 +68,12 @@ class Curve:
         return place
 
 
-class Patches:
+class Neighbourhoods:
     """Columns in any order. A source is a column plus a little of its differences from the most
     similar ones: an error in the design, with the covariance that those differences have.
     If ``rigid``, it is the column alone."""
 
-    stiffness = 1.0  # offsets are standard normal
+    offset_precision = 1.0  # offsets are standard normal
     most_sources = 16  # each has seven unknowns, and the time grows fast
 
     def __init__(self, columns: np.ndarray, rigid: bool = False) -> None:
@@ -130,7 +130,7 @@ class Patches:
         # A source is about half as far from its column as the neighbours are.
         steps = (turned - centre * np.abs(overlaps[near])) / (2 * np.sqrt(len(near)))
         values, vectors = np.linalg.eigh((steps.conj().T @ steps).real)
-        return (steps @ vectors[:, values > 1e-10 * values[-1]])[:, -_PATCH_DIRECTIONS:]
+        return (steps @ vectors[:, values > 1e-10 * values[-1]])[:, -_LOCAL_DIRECTIONS:]
 
 
-Between = Curve | Patches
+Between = Curve | Neighbourhoods

@@ -11,7 +11,7 @@ from .arrays import as_hermitian, as_matrix
 from .noise import as_noise
 from .refinement import refine
 from .result import CovarianceFit
-from .search import SUSPECT, Search
+from .search import POOR_MISFIT, SourceSearch
 from .support import MOST_SOURCES
 from .weighting import data_range
 
@@ -58,17 +58,19 @@ def com_lasso(
         ``support`` holds the sources' columns, ``power`` their variances, and ``locate(grid)``
         gives their places.
 
+    References
+    ----------
+    Owrang (2018), chapter 5, for the matching and its lasso path, after Ottersten, Stoica and Roy
+    (1998). Gohain and Jansson (2022), for EBIC_R. The later steps are ours.
+
     Examples
     --------
+    >>> import numpy as np, steadfield as sf
     >>> rng = np.random.default_rng(0)
     >>> A = rng.normal(size=(20, 100))
     >>> Y = A[:, [3, 70]] @ rng.normal(size=(2, 500)) + rng.normal(size=(20, 500))
-    >>> com_lasso(A, Y).support.tolist()
+    >>> sf.com_lasso(A, Y).support.tolist()
     [3, 70]
-
-    References
-    ----------
-    Owrang (2018), slides of a doctoral thesis: the matching and its lasso path.
     """
     A = as_matrix(A, "A")
     covariance, snapshots = _sample_covariance(len(A), Y, covariance, n_snapshots)
@@ -78,12 +80,12 @@ def com_lasso(
     most = MOST_SOURCES if max_sources is None else as_count(max_sources, "max_sources")
     rows, covariance = data_range(A, covariance, snapshots)
     blocks = A.reshape(len(A), -1, group_size)
-    search = Search(blocks, covariance, snapshots, structure, rows, most)
+    search = SourceSearch(blocks, covariance, snapshots, structure, rows, most)
     best = search.fit(0.0)
     # Under S^-1 a strong source that lies between columns cancels itself. Counting a share of
     # each sensor's power as noise brings it back.
     for loading in _LOADINGS:
-        if best.misfit > SUSPECT:
+        if best.misfit > POOR_MISFIT:
             other = search.fit(loading)
             if _MUCH_BETTER * search.distance(other, loading) < search.distance(best, loading):
                 best = other

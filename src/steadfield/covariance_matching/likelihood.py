@@ -49,7 +49,9 @@ class Likelihood:
         whitener = np.linalg.inv(root)
         each = np.vdot(whitener, whitener @ self.covariance).real
         each += 2 * np.log(root.diagonal().real).sum()
-        strain = self.between.stiffness * sum(place.offset @ place.offset for place in places)
+        strain = self.between.offset_precision * sum(
+            place.offset @ place.offset for place in places
+        )
         return Sources(places, power, weights, self.degrees * each + strain, whitener)
 
     def maximised(self, sources: Sources) -> Sources:
@@ -96,10 +98,10 @@ class Likelihood:
         information, slope = information * self.degrees / 2, slope * self.degrees / 2
 
         offsets = np.arange(k, len(own))
-        information[offsets, offsets] += self.between.stiffness
+        information[offsets, offsets] += self.between.offset_precision
         if k:
             strain = np.concatenate([place.offset for place in sources.places])
-            slope[offsets] -= self.between.stiffness * strain
+            slope[offsets] -= self.between.offset_precision * strain
         order = np.concatenate([np.arange(k), np.arange(len(own), len(slope)), offsets])
         return information[order][:, order], slope[order]
 

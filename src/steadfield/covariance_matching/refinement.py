@@ -6,17 +6,17 @@ import numpy as np
 
 from .._types import Floats, Ints
 from .arrays import column_products, quadratic_forms, squared
-from .between import Between, Curve, Patches, along_a_curve, unit_columns
+from .between import Between, Curve, Neighbourhoods, along_a_curve, unit_columns
 from .likelihood import Likelihood, Sources
 from .result import CovarianceFit
-from .search import SUSPECT, Search
+from .search import POOR_MISFIT, SourceSearch
 
 _GROSS = 10  # a misfit that dependent snapshots or correlated sources seldom reach
 _LOOK_AHEAD = 20
 _ALIKE = 0.8  # squared coherence of columns that are first taken for one source
 
 
-def refine(search: Search, fit: CovarianceFit) -> CovarianceFit:
+def refine(search: SourceSearch, fit: CovarianceFit) -> CovarianceFit:
     """Refit by maximum likelihood if columns have near neighbours, or the noise has collapsed."""
     if search.blocks.shape[2] == 1 and (moved := _between_columns(search, fit)) is not None:
         return moved
@@ -26,14 +26,14 @@ def refine(search: Search, fit: CovarianceFit) -> CovarianceFit:
     return fit
 
 
-def _between_columns(search: Search, fit: CovarianceFit) -> CovarianceFit | None:
+def _between_columns(search: SourceSearch, fit: CovarianceFit) -> CovarianceFit | None:
     """None if nothing lies between the columns, or the sources are too many to move."""
     rows, A = search.rows, search.blocks[..., 0]
     is_scaling = rows.shape[0] == rows.shape[1]  # data of full rank are only standardised
     columns, sizes = unit_columns(rows.diagonal()[:, None] * A if is_scaling else rows @ A)
     aligned = along_a_curve(columns)
-    between: Between = Patches(columns) if aligned is None else Curve(aligned)
-    if isinstance(between, Patches):
+    between: Between = Neighbourhoods(columns) if aligned is None else Curve(aligned)
+    if isinstance(between, Neighbourhoods):
         # A strong source between columns can leave the support empty.
         loudest = np.abs(search.spectrum[1][:, -1].conj() @ columns).argmax()
         if not between.has_neighbours(np.append(fit.support, loudest)):
@@ -41,11 +41,11 @@ def _between_columns(search: Search, fit: CovarianceFit) -> CovarianceFit | None
     support, power = _merged(columns, fit.support, fit.power * sizes[fit.support])
     if len(support) > between.most_sources:
         return None
-    stepper = _Stepper.of(search, between, min(search.most, between.most_sources + 1))
-    start = stepper.start(support, power)
+    stepwise = _Stepwise.of(search, between, min(search.most, between.most_sources + 1))
+    start = stepwise.start(support, power)
     if not np.isfinite(start.deviance):
         return None
-    sources = stepper.settled(start)
+    sources = stepwise.settled(start)
     if len(sources.places) > between.most_sources:
         return None
 
@@ -61,19 +61,19 @@ def _between_columns(search: Search, fit: CovarianceFit) -> CovarianceFit | None
         power=(sources.power * lengths / sizes[nearest])[order],
         orientation=np.ones((len(order), 1)),
         noise_covariance=search.noise.covariance(sources.weights),
-        misfit=stepper.misfit(sources),
+        misfit=stepwise.misfit(sources),
         position=None if position is None else position[order],
     )
 
 
-def _on_columns(search: Search, fit: CovarianceFit) -> CovarianceFit:
+def _on_columns(search: SourceSearch, fit: CovarianceFit) -> CovarianceFit:
     """The likeliest powers and noise. Least squares can make the noise negative; this cannot."""
     fields = np.einsum("mlk,lk->ml", search.blocks[:, fit.support], fit.orientation)
     columns, sizes = unit_columns(search.rows @ fields)
-    stepper = _Stepper.of(search, Patches(columns, rigid=True), len(sizes))
-    start = stepper.start(np.arange(len(sizes)), fit.power * sizes)
-    sources = stepper.likelihood.maximised(start)
-    noise, misfit = search.noise.covariance(sources.weights), stepper.misfit(sources)
+    stepwise = _Stepwise.of(search, Neighbourhoods(columns, rigid=True), len(sizes))
+    start = stepwise.start(np.arange(len(sizes)), fit.power * sizes)
+    sources = stepwise.likelihood.maximised(start)
+    noise, misfit = search.noise.covariance(sources.weights), stepwise.misfit(sources)
     return replace(fit, power=sources.power / sizes, noise_covariance=noise, misfit=misfit)
 
 
@@ -91,20 +91,20 @@ def _merged(columns: np.ndarray, support: Ints, power: Floats) -> tuple[Ints, Fl
 
 
 @dataclass(frozen=True)
-class _Stepper:
-    """Drops and adds sources, each of which must lower the deviance by ``hurdle``."""
+class _Stepwise:
+    """Drops and adds sources, each of which must lower the deviance by ``least_gain``."""
 
     likelihood: Likelihood
-    hurdle: float
+    least_gain: float
     entries: int
     most: int
 
     @classmethod
-    def of(cls, search: Search, between: Between, most: int) -> "_Stepper":
+    def of(cls, search: SourceSearch, between: Between, most: int) -> "_Stepwise":
         rows, floor = search.rows, search.noise_floor
         covariance, noise = rows @ search.covariance @ rows.conj().T, search.noise.transformed(rows)
         likelihood = Likelihood(between, covariance, search.degrees, noise, floor)
-        return cls(likelihood, search.hurdle, search.entries - len(floor), most)
+        return cls(likelihood, search.least_gain, search.entries - len(floor), most)
 
     def start(self, support: Ints, power: Floats) -> Sources:
         """With noise that would explain all the power: too little would make a wall to climb."""
@@ -130,7 +130,7 @@ class _Stepper:
             if (more := self._with_another(trial)) is None or not self._gains(more, trial):
                 break
             trial = more
-        return self._pruned(trial) if self.misfit(trial) < SUSPECT else sources
+        return self._pruned(trial) if self.misfit(trial) < POOR_MISFIT else sources
 
     def misfit(self, sources: Sources) -> float:
         return self.likelihood.chi_square(sources) / max(self.entries - self._unknowns(sources), 1)
@@ -138,8 +138,8 @@ class _Stepper:
     def _unknowns(self, sources: Sources) -> int:
         return sum(1 + len(place.offset) for place in sources.places)
 
-    def _gains(self, more: Sources, fewer: Sources, hurdles: float = 1.0) -> bool:
-        return fewer.deviance - more.deviance > hurdles * self.hurdle
+    def _gains(self, more: Sources, fewer: Sources, multiple: float = 1.0) -> bool:
+        return fewer.deviance - more.deviance > multiple * self.least_gain
 
     def _fitted(self, sources: Sources) -> Sources:
         likelihood = self.likelihood
@@ -161,7 +161,7 @@ class _Stepper:
             )
             evidence = (sources.power * scales[:k]) ** 2 / inverse.diagonal()[:k]
             weakest = int(evidence.argmin())
-            if evidence[weakest] > 2 * self.hurdle:
+            if evidence[weakest] > 2 * self.least_gain:
                 break
             places = sources.places[:weakest] + sources.places[weakest + 1 :]
             fewer = self.likelihood.at(places, np.delete(sources.power, weakest), sources.weights)

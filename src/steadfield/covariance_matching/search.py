@@ -11,15 +11,15 @@ from .arrays import squared
 from .matching import Matching, best_orientations
 from .noise import Noise
 from .result import CovarianceFit
-from .support import Refit, select_support
+from .support import PowerRefit, select_support
 from .weighting import inverse_root
 
-SUSPECT = 1.5  # misfit
+POOR_MISFIT = 1.5
 _LEAST_NOISE = 0.05
 
 
 @dataclass(frozen=True)
-class Search:
+class SourceSearch:
     """Checked input. ``blocks`` is (sensors, sources, orientations); ``rows`` spans the data."""
 
     blocks: np.ndarray
@@ -41,7 +41,7 @@ class Search:
         return rank**2 if np.iscomplexobj(self.covariance) else rank * (rank + 1) // 2
 
     @property
-    def hurdle(self) -> float:
+    def least_gain(self) -> float:
         """Twice the log-likelihood that a source must add."""
         return 2 * np.log(self.blocks.shape[1]) + np.log(self.snapshots)
 
@@ -87,9 +87,9 @@ class Search:
 
         # A source must also stand out in the exact likelihood: few snapshots give heavy tails.
         while True:
-            refit = Refit(whitener, A[:, support], covariance, noise)
+            refit = PowerRefit(whitener, A[:, support], covariance, noise)
             evidence = degrees * refit.log_likelihood_ratios()
-            if evidence.min(initial=np.inf) > self.hurdle:
+            if evidence.min(initial=np.inf) > self.least_gain:
                 break
             support = np.delete(support, evidence.argmin())
         fitted_noise = self.noise.covariance(np.maximum(refit.noise_weights, self.noise_floor))

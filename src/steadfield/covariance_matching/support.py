@@ -46,7 +46,7 @@ def select_support(matching: Matching, entries: int, most: int, scatter: float) 
         depth = min(2 * depth, limit)
 
 
-class Refit:
+class PowerRefit:
     """Powers and noise on a support, weighted by the covariance that a first fit gives.
 
     The weight ``S^-1`` follows the errors of ``S``, and biases every power low.

@@ -25,6 +25,7 @@ class Trial:
 
     @property
     def support(self) -> Ints:
+        """The columns that have an effect."""
         return np.flatnonzero(self.coef)
 
     def measure(self, estimate: Floats) -> dict[str, float]:
@@ -53,6 +54,34 @@ def thesis_trial(
 
     Columns are standard normal, with ``correlation ** |i - j|`` between them. One seed gives the
     same ``X`` and ``y`` whatever the error.
+
+    Parameters
+    ----------
+    seed : int or Generator
+    error : AdditiveError or MultiplicativeError, optional
+        What turns ``X`` into the observed ``W``.
+    n, p, size : int
+        The numbers of rows, columns and non-zero coefficients.
+    correlation : float
+        Between neighbouring columns.
+    adjacent : bool
+        Put the non-zero coefficients side by side.
+
+    Returns
+    -------
+    Trial
+
+    References
+    ----------
+    Davies (2017), tables 4 and 5.
+
+    Examples
+    --------
+    >>> import steadfield as sf
+    >>> from steadfield.studies.designs import thesis_trial
+    >>> trial = thesis_trial(0, sf.AdditiveError(0.2))
+    >>> trial.W.shape, len(trial.support)
+    ((100, 500), 5)
     """
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n, p))
@@ -75,6 +104,27 @@ def selection_trial(
     """A study after Owrang (2018): five coefficients of +-1 among ``ceil(n ** 1.3)``, no error.
 
     Columns have a mean square of one, and the same ``correlation`` between every pair.
+
+    Parameters
+    ----------
+    seed : int or Generator
+    n : int
+        The number of rows.
+    noise_variance, correlation : float
+
+    Returns
+    -------
+    Trial
+
+    References
+    ----------
+    Owrang (2018), figure 3.5.
+
+    Examples
+    --------
+    >>> from steadfield.studies.designs import selection_trial
+    >>> selection_trial(0, 40).X.shape
+    (40, 121)
     """
     rng = np.random.default_rng(seed)
     p = int(np.ceil(n**1.3))

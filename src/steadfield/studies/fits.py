@@ -1,4 +1,4 @@
-"""The thesis's five regressions, tuned as it tunes them, then fitted at that penalty."""
+"""The five regressions of Davies (2017), tuned as there, then fitted at that penalty."""
 
 import warnings
 from collections.abc import Callable
@@ -64,7 +64,7 @@ def tuned(method: str, W: Floats, y: Floats, rule: str | None = None) -> Tuned:
         return Tuned(sqrt_lasso, scale)
     tune: Any = tune_ped if method == "ped" else tune_sqrt_lasso
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "bic chose")  # it overfits, as in the thesis
+        warnings.filterwarnings("ignore", "bic chose")  # it overfits, as in Davies (2017)
         (choice,) = tune(columns, target, rule or "bic", fit_intercept=True, prune=False)
     if method == "ped":
         return Tuned(ped, scale, {"alpha": choice.alpha, "threshold": choice.threshold})

@@ -94,7 +94,7 @@ NAIVE_RIDGE = Study(
     200,
     "ridge penalty",
     _ones(_FORMULAS, _RIDGES, ("mean_over_formula", "variance_over_formula")),
-    {"thesis": "The thesis's variance leaves out the noise that the measurement error adds."},
+    {"thesis": "The variance in Davies (2017) leaves out the noise that measurement error adds."},
 )
 RECOVERY_THEOREM = Study(
     "recovery-theorem",

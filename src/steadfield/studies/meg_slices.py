@@ -10,7 +10,7 @@ from ..solvers import elastic_net, ped, sqrt_lasso
 from ..solvers.euclidean import ped_alpha_max
 from ..solvers.lasso_family import alpha_max
 from .fits import L1_RATIOS, tuned
-from .published import thesis_figures
+from .published import published_figures
 from .study import Row, Study
 
 _SLICES_MM = (8, 16, 24, 32, 40)  # heights in the template's MRI frame
@@ -138,7 +138,7 @@ _SLICE = (
     "One axial slice; each source has strength 5. The penalty is chosen on the first time point, "
     "as in the additive study, and 50 time points are fitted; errors are summed over columns."
 )
-_OTHER_HEAD = {"*": "The thesis's lead field and its scale are not published."}
+_OTHER_HEAD = {"*": "The lead field of Davies (2017) and its scale are not published."}
 _ALL = (*_METHODS, "ped_xi", "beamformer")
 _study = partial(Study, repetitions=3, reasons=_OTHER_HEAD, comparable=False)
 
@@ -149,7 +149,7 @@ MEG_SINGLE = _study(
     partial(_by_noise, 1, (2,)),
     _ALL,
     level="noise variance",
-    published=thesis_figures("meg-single"),
+    published=published_figures("meg-single"),
 )
 MEG_GROUP = _study(
     "meg-group",
@@ -158,7 +158,7 @@ MEG_GROUP = _study(
     partial(_by_noise, 5, (2, 5, 15, 100, 400)),
     _ALL,
     level="noise variance",
-    published=thesis_figures("meg-group"),
+    published=published_figures("meg-group"),
 )
 MEG_ERROR = _study(
     "meg-error",
@@ -167,7 +167,7 @@ MEG_ERROR = _study(
     _by_error,
     _METHODS,
     level="error variance",
-    published=thesis_figures("meg-error"),
+    published=published_figures("meg-error"),
 )
 MEG_DEPTH = _study(
     "meg-depth",
@@ -178,6 +178,6 @@ MEG_DEPTH = _study(
     _by_depth,
     (*_METHODS, "beamformer"),
     level="slice, from the lowest",
-    published=thesis_figures("meg-depth"),
-    reasons={"*": "The thesis's figures come from a recording that is not published."},
+    published=published_figures("meg-depth"),
+    reasons={"*": "The published figures come from a recording that is not public."},
 )

@@ -12,7 +12,7 @@ from ..corrections.simex import simex
 from ..error_models import AdditiveError, MeasurementError, MultiplicativeError
 from .designs import Trial, thesis_trial
 from .fits import Tuned, standardise, tuned
-from .published import thesis_figures
+from .published import published_figures
 from .study import Row, Study
 
 _CASES = ("ridge", "lasso", "elastic_net", "sqrt_lasso", "ped", "default")
@@ -124,13 +124,13 @@ _DESIGN = (
 )
 _CORRECTED = "Corrected rows are CorrectedElasticNet with its own cross-validation. "
 _REASONS = {
-    "*, corrected": "The thesis thresholds and refits, with a threshold, penalties and optimiser "
-    "that it does not state.",
-    "*, post-sparse score": "The thesis refits with a ridge penalty that it does not state; this "
-    "refit has none, and is left out where the support has 99 columns or more.",
+    "*, corrected": "Davies (2017) thresholds and refits, with a threshold, penalties and "
+    "optimiser that it does not state.",
+    "*, post-sparse score": "Davies (2017) refits with a ridge penalty that it does not state; "
+    "this refit has none, and is left out where the support has 99 columns or more.",
     "ped, conditional*": "The score often has no root with a positive noise variance, and the fit "
-    "is then the corrected elastic net. The thesis minimises the squared score instead.",
-    "ped*": "The thesis does not state PED's column scaling, BIC or optimiser. Our BIC "
+    "is then the corrected elastic net. Davies (2017) minimises the squared score instead.",
+    "ped*": "Davies (2017) does not state PED's column scaling, BIC or optimiser. Our BIC "
     "considers at most 21 columns.",
 }
 
@@ -145,13 +145,13 @@ ADDITIVE = Study(
     _CASES,
     250,
     "error variance",
-    thesis_figures("additive"),
+    published_figures("additive"),
     _REASONS
     | {
-        "sqrt_lasso*": "The thesis does not state the constants of its penalty or the tolerance of "
-        "its solver.",
-        "*, SIMEX": "The thesis states no threshold, but without one there are hundreds of false "
-        "positives. Our draws are also paired, which lowers their noise.",
+        "sqrt_lasso*": "Davies (2017) does not state the constants of its penalty or the "
+        "tolerance of its solver.",
+        "*, SIMEX": "Davies (2017) states no threshold, but without one there are hundreds of "
+        "false positives. Our draws are also paired, which lowers their noise.",
     },
 )
 MULTIPLICATIVE = Study(
@@ -165,12 +165,12 @@ MULTIPLICATIVE = Study(
     _CASES,
     250,
     "variance of the log error",
-    thesis_figures("multiplicative"),
+    published_figures("multiplicative"),
     _REASONS
     | {
-        "*, SIMEX": "The thesis raises the error to the power zeta, which adds the wrong variance "
-        "and mean; ours adds zeta times the log variance and keeps the mean.",
-        "sqrt_lasso": "The thesis does not state its BIC or its grid of penalties.",
+        "*, SIMEX": "Davies (2017) raises the error to the power zeta, which adds the wrong "
+        "variance and mean; ours adds zeta times the log variance and keeps the mean.",
+        "sqrt_lasso": "Davies (2017) does not state its BIC or its grid of penalties.",
     },
 )
 # The same data without the corrections, which take nine tenths of the time.
@@ -198,7 +198,7 @@ CONDITIONAL_SCORE = Study(
     ("both",),
     20,
     "error variance",
-    thesis_figures("conditional-score"),
-    {"*": "The thesis reports one draw of the coefficients, X and y, which it does not list."},
+    published_figures("conditional-score"),
+    {"*": "Davies (2017) reports one draw of the coefficients, X and y, which it does not list."},
     comparable=False,
 )

@@ -8,7 +8,7 @@ from .study import Published
 _REPETITIONS = 250
 
 
-def thesis_figures(study: str) -> dict[tuple[str, float, str], Published]:
+def published_figures(study: str) -> dict[tuple[str, float, str], Published]:
     """A study's published figures, by method, level and measure."""
     lines = (files(__package__) / "published.csv").read_text().splitlines()
     figures = {}

@@ -38,9 +38,41 @@ def run_study(
 ) -> "pd.DataFrame":
     """Run the repetitions that ``folder`` does not hold yet, and report on all that it holds.
 
-    Writes NAME.jsonl as results arrive, then NAME.csv, NAME.md and NAME.png. Returns the table.
-    The results depend on ``seed`` alone: not on ``n_jobs``, a cluster, or interruptions. It
-    is by default the stored seed, or else 0. With ``repetitions=0`` nothing is run.
+    Writes NAME.jsonl as results arrive, then NAME.csv, NAME.md and NAME.png.
+
+    Parameters
+    ----------
+    study : Study
+        A value of ``steadfield.studies.catalogue.STUDIES``.
+    folder : path
+    repetitions : int, optional
+        By default the study's own number. With 0 nothing is run.
+    cases : list of str, optional
+        Some of ``study.cases``; by default all.
+    seed : int, optional
+        By default the stored seed, or else 0. The results depend on this alone: not on
+        ``n_jobs``, a cluster, or interruptions.
+    n_jobs : int, optional
+        Cores to use; -1 for all.
+    overwrite : bool
+        Discard the stored results and start again.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each method, level and measure, with the published figure if there is one.
+
+    References
+    ----------
+    Davies (2017) and Owrang (2018). ``study.source`` names the table or figure.
+
+    Examples
+    --------
+    >>> from steadfield.studies.catalogue import STUDIES
+    >>> from steadfield.studies.runner import run_study
+    >>> table = run_study(STUDIES["covariance-error"], "studies", repetitions=3)
+    >>> table.level.unique().tolist()
+    [50.0, 200.0, 1000.0]
     """
     count = as_count(study.repetitions if repetitions is None else repetitions, "`repetitions`", 0)
     if count > MAX_REPETITIONS:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .study import Published, Study
 
-# The thesis rounds the share of the signal more coarsely than its standard error.
+# Davies (2017) rounds the share of the signal more coarsely than its standard error.
 _SHARE_TOLERANCE = 0.03
 
 

@@ -192,7 +192,7 @@ class Table:
                 )
 
     def _lone_thousands(self, name: str) -> tuple[int, str] | None:
-        """1.234 among numbers like 0,5 may be a slip, unless another is written like 1.234,5."""
+        """1.234 among numbers like 0,5 may be a typo, unless another is written like 1.234,5."""
         if self._parsed[self._position[name]]:
             return None
         mark, other = ".," if self._decimal.mark == "." else ",."

@@ -80,7 +80,7 @@ def _steps(case: str, seed: int) -> Iterator[Row]:
 _SELECTION = (
     "Five coefficients of +-1 among ceil(m^1.3) Gaussian columns of mean square one, for m rows. "
     "Criteria score refits along the lasso path, up to min(20, m/2) variables. EFIC is in raw "
-    "units, as in the slides; EBIC_R is Gohain and Jansson's, and pruning is ours. "
+    "units, as published; EBIC_R is Gohain and Jansson's, and pruning is ours. "
 )
 SELECTION_ROWS = Study(
     "selection-rows",
@@ -113,7 +113,7 @@ COM_LASSO = Study(
     "com-lasso",
     "Owrang (2018), figure 5.1",
     "20 sources among ceil((m^2 - 1)^1.2) Gaussian columns, for m sensors; 4 m ln m snapshots; "
-    "white noise of variance 10. Each source has power 1, which the slides leave open. Power and "
+    "white noise of variance 10. Each source has power 1, which is our choice. Power and "
     "misfit are from the repetitions with exact recovery.",
     _snapshots,
     ("complex", "real"),
