@@ -19,7 +19,7 @@ from mne.inverse_sparse.mxne_optim import mixed_norm_solver
 import steadfield as sf
 from steadfield.meg.head import conductors, template
 from steadfield.solvers import group_lasso, group_path
-from steadfield.solvers.group_scales import fewer_targets
+from steadfield.solvers.group.scales import fewer_targets
 
 from ..harness import measure
 from .lasso import lead_field, recording

@@ -6,8 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import MultiTaskElasticNet
 
 from steadfield.exceptions import ConvergenceWarning, InputError
-from steadfield.solvers import group_elastic_net, group_lasso, group_path, group_scales
-from steadfield.solvers.group import GroupRegression
+from steadfield.solvers import group_elastic_net, group_lasso, group_path
+from steadfield.solvers.group import scales
+from steadfield.solvers.group.descent import GroupDescent
+from steadfield.solvers.group.net import GroupRegression
 
 
 def problem(n=30, p=60, targets=4, seed=0, rho=0.9):
@@ -129,7 +131,7 @@ def test_the_iteration_limit_gives_one_truthful_warning():
 
 
 def test_more_active_columns_than_one_newton_step_takes(monkeypatch):
-    monkeypatch.setattr(group_scales, "_NEWTON_COLUMNS", 20)
+    monkeypatch.setattr(scales, "_NEWTON_COLUMNS", 20)
     X, Y = problem(targets=40)
     solution = group_elastic_net(X, Y, 0.05, groups=2)
     assert solution.support.sum() > 40
@@ -156,3 +158,62 @@ def test_the_path_starts_empty_is_optimal_and_ends_at_max_active():
     assert "6 groups" in path.stop
     for alpha, coef in zip(path.alphas, path.coef, strict=True):
         assert_optimal(X, Y[:, 0], coef, alpha, np.arange(60) // 3)
+
+
+def one_target(kind, n, p):
+    rng = np.random.default_rng(3)
+    X = problem(n, p, rho=0.5)[0]
+    if kind == "shared":
+        X += 2 * rng.standard_normal((n, 2)) @ rng.standard_normal((2, p))
+    if kind == "uneven":
+        X *= 10 ** rng.uniform(-1, 1, p)
+    return X, X[:, :10] @ rng.standard_normal(10) + rng.standard_normal(n)
+
+
+@pytest.mark.parametrize("kind", ["plain", "shared", "uneven"])
+@pytest.mark.parametrize(("n", "p"), [(60, 600), (300, 100)])
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5])
+def test_block_descent_alone_solves_a_path_of_one_target(kind, n, p, l1_ratio):
+    X, y = one_target(kind, n, p)
+    regression = GroupRegression(X, y, 5, l1_ratio=l1_ratio)
+    for alpha in regression.alpha_max * np.geomspace(1, 0.01, 20):
+        assert_optimal(X, y, regression.solution(alpha).coef, alpha, np.arange(p) // 5, l1_ratio)
+    assert isinstance(regression.search, GroupDescent)
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1, 1), (1e-45, 1e45), (1e45, 1e-45)])
+def test_one_target_agrees_with_newton_in_units_beyond_single_precision(x_unit, y_unit):
+    X, y = one_target("shared", 60, 600)
+    path = group_path(X * x_unit, y * y_unit, 20, groups=5)
+    newton = group_path(X, np.c_[y, 0 * y], 20, groups=5)
+    assert_allclose(path.coef * x_unit / y_unit, newton.coef[:, 0], atol=1e-6)
+
+
+def test_newton_takes_over_where_block_descent_crawls():
+    X, Y = problem(n=80, p=60, rho=0.9999)
+    regression = GroupRegression(X, Y[:, 0], 2)
+    alpha = 1e-5 * regression.alpha_max
+    assert_optimal(X, Y[:, 0], regression.solution(alpha).coef, alpha, np.arange(60) // 2)
+    assert not isinstance(regression.search, GroupDescent)
+
+
+def test_one_target_with_a_start_a_free_group_and_empty_columns():
+    X, y = one_target("plain", 40, 100)
+    X[:, 20:27], weights = 0, np.r_[1, 0, np.ones(18)]
+    for start in None, np.ones(100):
+        coef = group_lasso(X, y, 0.05, groups=5, weights=weights, start=start).coef
+        assert not coef[20:27].any()
+        assert_optimal(X, y, coef, 0.05, np.arange(100) // 5, weights=weights)
+
+
+def test_the_gap_of_an_unfinished_target_bounds_its_excess():
+    X, y = one_target("plain", 60, 600)
+
+    def objective(coef):
+        norms = np.linalg.norm(coef.reshape(-1, 5), axis=1)
+        return np.mean((y - X @ coef) ** 2) / 2 + 0.02 * norms.sum()
+
+    with pytest.warns(ConvergenceWarning):
+        rough = group_lasso(X, y, 0.02, groups=5, max_iter=1)
+    best = objective(group_lasso(X, y, 0.02, groups=5).coef)
+    assert 1e-3 < 1 - best / objective(rough.coef) <= rough.gap

@@ -24,3 +24,8 @@ def kernel(function: Function) -> Function:
 def vector_kernel(function: Function) -> Function:
     """Compile with sums free to be reordered and fused, so that reductions vectorise."""
     return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def inner_kernel(function: Function) -> Function:
+    """A `vector_kernel` that is pasted into its callers, whose loops it is too short to leave."""
+    return _compile(function, fastmath={"reassoc", "contract"}, forceinline=True)

@@ -1,12 +1,9 @@
 """The search, outside a working set, for features that break their optimality conditions."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._types import Floats, Ints
+from .._types import Floats, Ints, Singles
 from .jit import vector_kernel
-
-Singles = NDArray[np.float32]
 
 
 @vector_kernel

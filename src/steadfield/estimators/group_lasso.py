@@ -9,7 +9,7 @@ from .._types import Floats
 from ..selection.pruning import largest_support
 from ..selection.tuned_solvers import unit_free_l1_ratio
 from ..selection.tuning import tune
-from ..solvers.group import Groups, group_elastic_net, group_path
+from ..solvers.group.net import Groups, group_elastic_net, group_path
 from ..solvers.results import Path
 from ._penalised import PenalisedRegressor
 

@@ -2,9 +2,9 @@ from .design import Design as Design
 from .design import Gram as Gram
 from .euclidean import ped as ped
 from .euclidean import ped_alpha_max as ped_alpha_max
-from .group import group_elastic_net as group_elastic_net
-from .group import group_lasso as group_lasso
-from .group import group_path as group_path
+from .group.net import group_elastic_net as group_elastic_net
+from .group.net import group_lasso as group_lasso
+from .group.net import group_path as group_path
 from .lars import gram_lars_path as gram_lars_path
 from .lars import lars_path as lars_path
 from .lasso_family import alpha_max as alpha_max

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from .._types import Floats, Ints
 from ..exceptions import InputError
 
 _CACHE_BYTES = 128e6
+SINGLE_ROUNDING = 2.0**-24
 
 Workspace = TypeVar("Workspace")
 
@@ -110,6 +112,22 @@ class Design(Gram):
     def correlate(self, targets: Floats) -> Floats:
         """Return ``X'y / n`` for each row ``y`` of ``targets``."""
         return (targets / self.n_samples) @ self.X
+
+    def correlation_bounds(self, residual: Floats) -> Floats:
+        """Return a little more than ``|X'r|``, from a product in single precision."""
+        length = np.linalg.norm(residual) or 1.0
+        cosines = np.abs((residual / length).astype(np.float32) @ self.unit_single)
+        error = (self.n_samples + 8) * SINGLE_ROUNDING * np.sqrt(self.n_samples)
+        return (cosines + error) * (length * self.norms)
+
+    @cached_property
+    def unit_single(self) -> np.ndarray:
+        """``X`` in single precision, with each column that is not zero scaled by `norms`."""
+        single, inverses = (
+            np.empty(self.X.shape, np.float32),
+            1 / np.where(self.norms, self.norms, 1),
+        )
+        return np.multiply(self.X, inverses, out=single, casting="same_kind")
 
 
 class ColumnCache:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ...._types import Floats, Ints
-from ....solvers.group import GroupRegression, group_lasso
-from ....solvers.group_scales import fewer_targets
+from ....solvers.group.net import GroupRegression, group_lasso
+from ....solvers.group.scales import fewer_targets
 from ...problem import Problem
 from ...problem.trials import Trials
 from ..base import Fit, Regression

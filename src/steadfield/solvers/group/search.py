@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._types import Bools, Floats, Ints
-from .group_scales import (
+from ..._types import Bools, Floats, Ints
+from .scales import (
     Blocks,
     fewer_targets,
     group_norms,
@@ -32,6 +32,11 @@ class GroupSearch:
         self.reach = np.sqrt(group_sums(np.einsum("ij,ij->i", rows, rows)[members], sizes))
         # |X_g' R| for every group that could be active, and an upper bound on it for the rest.
         self.scores = self.first = self._score(np.ones(len(sizes), bool))
+
+    @property
+    def n_active(self) -> int:
+        """The number of groups in the solution."""
+        return int(np.count_nonzero(self.scales))
 
     def columns(self, groups: Bools) -> Ints:
         """The columns of the marked groups, group by group."""

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas, cho_solve, cholesky, lapack, qr
 
-from .._kernels.nonnegative_qp import descend_nonnegative
-from .._types import Bools, Floats, Ints
+from ..._kernels.nonnegative_qp import descend_nonnegative
+from ..._types import Bools, Floats, Ints
 
 # Keeps the Newton system definite when groups repeat or outnumber the observations.
 _DAMPING = 1e-11

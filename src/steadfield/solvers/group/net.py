@@ -1,22 +1,26 @@
 """The group lasso and group elastic net, with one support for all targets."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import orth
 
-from .._checks import as_count, as_floats, as_number
-from .._types import Floats, Ints
-from ..exceptions import InputError
-from .design import Design, uncorrected
-from .group_search import GroupSearch
-from .penalty import alpha_grid, as_alphas
-from .results import TOLERANCE, Path, Solution
+from ..._checks import as_count, as_floats, as_number
+from ..._types import Floats, Ints
+from ...exceptions import InputError
+from ..design import Design, uncorrected
+from ..penalty import alpha_grid, as_alphas
+from ..results import TOLERANCE, Path, Solution
+from .descent import GroupDescent
+from .search import GroupSearch
 
 Groups = int | ArrayLike | Sequence[Sequence[int]] | None
 _REMEDY = "raise alpha or max_iter"
+# Block descent takes the eigenvectors of each group.
+_WIDEST_BLOCK = 500
 
 
 def group_elastic_net(
@@ -102,7 +106,7 @@ def group_path(
     for alpha in penalties:
         gaps.append(regression.solve(alpha, tol, max_iter))
         solutions.append(regression.active_coef(alpha))
-        if np.count_nonzero(regression.search.scales) >= most:
+        if regression.search.n_active >= most:
             break
     stop = f"{most} groups are active." if len(gaps) < len(penalties) else ""
     gap = np.array(gaps)
@@ -138,7 +142,14 @@ class GroupRegression:
             basis = orth(self.X[:, self.free] / self.free_norms)
             rows, targets = rows - rows @ basis @ basis.T, targets - basis @ (basis.T @ targets)
         members = members[np.repeat(penalised, sizes)]
-        self.search = GroupSearch(rows, members, sizes[penalised], targets)
+        sizes = sizes[penalised]
+        self._newton = partial(GroupSearch, rows, members, sizes, targets)
+        self.search: GroupSearch | GroupDescent
+        if targets.shape[1] == 1 and sizes.max() <= _WIDEST_BLOCK:
+            design = Design(rows.T) if len(self.free) else design
+            self.search = GroupDescent(design, members, sizes, targets[:, 0])
+        else:
+            self.search = self._newton()
         self.alpha_max = float(np.max(self.search.scores / self.thresholds))
 
     def start_from(self, start: ArrayLike, alpha: float) -> None:
@@ -152,7 +163,16 @@ class GroupRegression:
     def solve(self, alpha: float, tol: float = TOLERANCE, max_iter: int = 100) -> float:
         """Move to the solution at ``alpha``, and return its relative duality gap."""
         tol, max_iter = as_number(tol, "tol", above_low=True), as_count(max_iter, "max_iter")
-        return self.search.solve(alpha * self.thresholds, alpha * self.ridge, tol, max_iter)
+        penalties = alpha * self.thresholds, alpha * self.ridge
+        gap = self.search.solve(*penalties, tol, max_iter)
+        if isinstance(self.search, GroupDescent) and self.search.stalled:
+            columns, coef = self.search.solution(*penalties)
+            start = np.zeros((self.X.shape[1], 1))
+            start[columns] = coef
+            self.search = self._newton()
+            self.search.start_from(start, penalties[0])
+            gap = self.search.solve(*penalties, tol, max_iter)
+        return gap
 
     def solution(self, alpha: float, tol: float = TOLERANCE, max_iter: int = 100) -> Solution:
         """Move to the solution at ``alpha``, and return it."""
