@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from steadfield.meg import ForwardError
-from steadfield.meg.head.conductors import point_fields
+from steadfield.meg.head.forward import dipole_fields
 from steadfield.meg.head.pose import moved
 
 from . import real
@@ -73,11 +73,11 @@ def _true_fields(kind, places, rng, wrong_head=True):
     if kind == "eeg":
         bem = real.sample_bem(3, rng.choice([0.5, 2.0, 3.0]) if wrong_head else 1.0)
         info = _misplaced_cap(info, rng) if wrong_head else info
-        fields = point_fields(info, bem, real.sample_trans(), places)
+        fields = dipole_fields(info, bem, real.sample_trans(), places)
         return np.einsum("cso,so->cs", fields, unit(rng.standard_normal(places.shape)))
     pose, gains = ForwardError().draw(info.ch_names, rng)
     info = moved(info, info["dev_head_t"]["trans"], pose)
-    fields = point_fields(info, real.sample_bem(), real.sample_trans(), places)
+    fields = dipole_fields(info, real.sample_bem(), real.sample_trans(), places)
     tangents = unit(np.cross(places - [0, 0.01, 0.05], rng.standard_normal(places.shape)))
     return (1 + gains[:, None]) * np.einsum("cso,so->cs", fields, tangents)
 

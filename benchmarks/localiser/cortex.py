@@ -10,7 +10,8 @@ from scipy.sparse.csgraph import dijkstra
 
 from steadfield.meg import ForwardError
 from steadfield.meg.head import template
-from steadfield.meg.head.conductors import head_to_mri, point_fields, volume_forward
+from steadfield.meg.head.conductors import head_to_mri, volume_forward
+from steadfield.meg.head.forward import dipole_fields
 from steadfield.meg.head.pose import moved
 
 from .case import Case, as_epochs, coloured, evoked_wave, pink, unit
@@ -60,7 +61,7 @@ def _visible():
     """The 35% of vertices that MEG sees best: the others are deep or radial."""
     points, normals, _ = _cortex()
     info = mne.pick_info(_analyst()[0], mne.pick_types(_analyst()[0], meg="mag"))
-    fields = point_fields(info, mne.make_sphere_model((0, 0.01, 0.045), None), None, points)
+    fields = dipole_fields(info, mne.make_sphere_model((0, 0.01, 0.045), None), None, points)
     strength = np.linalg.norm(np.einsum("cso,so->cs", fields, normals), axis=0)
     return strength >= np.percentile(strength, 65)
 
@@ -82,7 +83,7 @@ def _artefact(kind, info, magnetometers, rng):
         "jaw": ([[0.045 * rng.choice([-1, 1]), 0.035, -0.05]], rng.normal(size=3), (0, 0.01, 0)),
         "heart": ([[-0.03, 0.04, -0.28]], [-1, 0.4, -0.3], (0, 0, -0.55)),
     }[kind]
-    fields = point_fields(info, mne.make_sphere_model(centre, None), None, np.array(places))
+    fields = dipole_fields(info, mne.make_sphere_model(centre, None), None, np.array(places))
     pattern = fields.sum(axis=1) @ moment
     pattern /= np.abs(pattern[magnetometers]).max()
     size, share, width, latencies = {
@@ -106,7 +107,7 @@ def cortex(seed, strength=1.0, artefact=None, surface=False):
     pose, gains = ForwardError().draw(info.ch_names, rng)
     posed = moved(info, info["dev_head_t"]["trans"], pose)
     true_head = template.template_bem(2562), template.template_trans()
-    fields = np.nan_to_num(point_fields(posed, *true_head, points[vertices]))
+    fields = np.nan_to_num(dipole_fields(posed, *true_head, points[vertices]))
     fields = np.einsum("cso,so->cs", fields, normals[vertices])
     ends = np.cumsum([_BACKGROUND, _ALPHA_SOURCES, *map(len, patches)])
     diffuse, alpha, *maps = np.split(fields, ends[:-1], axis=1)

@@ -6,6 +6,7 @@ from itertools import product
 import mne
 import numpy as np
 
+from steadfield.meg.head.bem import solve_bem
 from steadfield.meg.head.conductors import volume_forward
 
 from ..harness import DATA
@@ -59,7 +60,7 @@ def sample_bem(layers=1, skull=1.0):
     surfaces.sort(key=lambda surface: -surface["id"])
     if layers == 3:
         surfaces[1]["sigma"] *= skull
-    return mne.make_bem_solution(surfaces)
+    return solve_bem(surfaces)
 
 
 def sample_trans():

@@ -6,7 +6,8 @@ import mne
 import numpy as np
 
 from steadfield.meg import ForwardError, localize, localize_jointly
-from steadfield.meg.head.conductors import point_fields, volume_forward
+from steadfield.meg.head.conductors import volume_forward
+from steadfield.meg.head.forward import dipole_fields
 from steadfield.meg.head.pose import moved
 
 from ..localiser import backgrounds, real, scoring
@@ -25,7 +26,7 @@ def random_sources(count, rng, times, nam):
 def true_maps(info, places, directions, rng):
     pose, gains = ForwardError().draw(info.ch_names, rng)
     posed = moved(info, info["dev_head_t"]["trans"], pose)
-    fields = point_fields(posed, real.sample_bem(), real.sample_trans(), places)
+    fields = dipole_fields(posed, real.sample_bem(), real.sample_trans(), places)
     return (1 + gains[:, None]) * np.einsum("cso,so->cs", fields, directions)
 
 

@@ -10,7 +10,8 @@ from scipy.spatial import KDTree
 
 from steadfield.meg import Anatomy, ForwardError, local_spheres_forward, localize
 from steadfield.meg.head import template
-from steadfield.meg.head.conductors import point_fields, volume_forward
+from steadfield.meg.head.conductors import volume_forward
+from steadfield.meg.head.forward import dipole_fields
 from steadfield.meg.head.pose import moved
 from steadfield.meg.head.sensors import fit_sphere
 from steadfield.meg.pipeline.sphere import fitted_sphere
@@ -71,7 +72,7 @@ def sensors(name, kind, digitised="shape"):
 def _background(name, kind):
     anatomy, _, cortex = subject(name)
     info, rng = sensors(name, kind), np.random.default_rng(1)
-    fields = point_fields(info, anatomy.conductor(info), anatomy.trans, rng.choice(cortex, 150))
+    fields = dipole_fields(info, anatomy.conductor(info), anatomy.trans, rng.choice(cortex, 150))
     return np.nan_to_num(fields).reshape(len(fields), -1)
 
 
@@ -90,7 +91,7 @@ def recording(name, kind, seed, clean):
         posed = moved(info, info["dev_head_t"]["trans"], pose)
         direction = unit(np.cross(place - [0, 0.01, 0.045], direction))
     field = (
-        point_fields(posed, anatomy.conductor(info), anatomy.trans, place[None])[:, 0] @ direction
+        dipole_fields(posed, anatomy.conductor(info), anatomy.trans, place[None])[:, 0] @ direction
     )
     signal = np.outer(
         (1 + gains) * field, 1e-9 * rng.uniform(50, 100) * evoked_wave(TIMES, 0.12, rng)
@@ -167,12 +168,12 @@ def fields(_):
         info, places = sensors(name, "meg"), np.random.default_rng(0).choice(cortex, 300)
         in_mri = apply_trans(anatomy.to_mri, places)
         src = mne.setup_volume_source_space(pos={"rr": in_mri, "nn": unit(in_mri)})
-        true = point_fields(info, anatomy.conductor(info), anatomy.trans, places)
+        true = dipole_fields(info, anatomy.conductor(info), anatomy.trans, places)
         skull = apply_trans(np.linalg.inv(anatomy.to_mri), anatomy.surfaces()[0]["rr"])
         local = local_spheres_forward(info, anatomy.trans, src, anatomy.surfaces())["sol"]["data"]
         spheres = {"head shape": fitted_sphere(info)[0]["r0"], "skull": fit_sphere(skull)[0]}
         others = {
-            f"one sphere, from the {part}": point_fields(
+            f"one sphere, from the {part}": dipole_fields(
                 info, mne.make_sphere_model(centre, None), None, places
             )
             for part, centre in spheres.items()

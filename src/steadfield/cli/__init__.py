@@ -21,6 +21,8 @@ from ..exceptions import InputError
 from ._flags import with_flags
 from ._meg_options import joined_pairs
 
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 for _module in pkgutil.iter_modules(__path__):
@@ -58,6 +60,9 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command; bad input ends in one message and exit status 1."""
     # At exit Python would search every imported object for cycles, which takes half a second.
     atexit.register(gc.freeze)
+    # Loading the libraries makes a million objects and no garbage.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 2, 2)
     handler, level = _ConsoleHandler(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
@@ -74,3 +79,4 @@ def main(arguments: list[str] | None = None) -> None:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+        gc.set_threshold(*thresholds)

@@ -7,11 +7,11 @@ from .evaluation.simulation import Simulation as Simulation
 from .evaluation.simulation import Simulator as Simulator
 from .evaluation.simulation import Source as Source
 from .evaluation.survival import Robustness as Robustness
-from .fields.local_spheres import local_spheres_forward as local_spheres_forward
 from .fields.movement import movement_averaged as movement_averaged
 from .group.study import Group as Group
 from .group.study import match_sources as match_sources
 from .head.anatomy import Anatomy as Anatomy
+from .head.local_spheres import local_spheres_forward as local_spheres_forward
 from .imaging import localize as localize
 from .io.saving import save as save
 from .joint import localize_jointly as localize_jointly

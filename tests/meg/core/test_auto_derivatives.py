@@ -47,15 +47,28 @@ def fits(head, cap):
     return {"meg": fit_about_a_general_state(head), "eeg": fit_about_a_general_state(cap)}
 
 
+def all_slopes(fit):
+    return np.concatenate([block.slopes() for block in fit.blocks])
+
+
+def test_the_gains_products_are_those_of_their_slopes(fits):
+    fit = fits["meg"]
+    slopes, point = all_slopes(fit), fit.point
+    overlaps = np.einsum("cmr,ucr->cmu", point.weighted, slopes)
+    expected = np.einsum("ucr,cr,vcr->uv", slopes, fit.misfit.weights, slopes, optimize=True)
+    expected -= np.einsum("cmu,cmv->uv", overlaps, point.amplitude_cov @ overlaps)
+    np.testing.assert_allclose(fit.curvature, expected + np.eye(len(slopes)), atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("kind", "name"), [*(("meg", name) for name in MEG), *(("eeg", name) for name in EEG)]
 )
 def test_slopes_are_those_of_the_fitted_maps(fits, kind, name):
     fit = fits[kind]
-    step, part = np.zeros(len(fit.slopes)), fit.slices[name]
+    step, part = np.zeros(len(fit.descent)), fit.slices[name]
     step[part] = 1e-4 * np.random.default_rng(1).standard_normal(part.stop - part.start)
     ahead, behind = (fit.point.amplitudes @ fit.stepped(s).columns for s in (step, -step))
-    numeric, stated = (ahead - behind) / 2, np.tensordot(step, fit.slopes, 1)
+    numeric, stated = (ahead - behind) / 2, np.tensordot(step, all_slopes(fit), 1)
     if name == "artefacts":  # its step keeps the map's norm, which the amplitude would take up
         own = fit.point.columns[-1] / np.linalg.norm(fit.point.columns[-1])
         numeric, stated = (maps - np.outer(maps @ own, own) for maps in (numeric, stated))
@@ -65,7 +78,7 @@ def test_slopes_are_those_of_the_fitted_maps(fits, kind, name):
 @pytest.mark.parametrize("kind", ["meg", "eeg"])
 def test_the_descent_is_the_slope_of_the_cost(fits, kind):
     fit = fits[kind]
-    step = 1e-4 * np.random.default_rng(2).standard_normal(len(fit.slopes))
+    step = 1e-4 * np.random.default_rng(2).standard_normal(len(fit.descent))
     step[fit.slices["artefacts"]] = 0
     fall = (fit.cost_at(fit.stepped(-step)) - fit.cost_at(fit.stepped(step))) / 4
     assert fall == pytest.approx(step @ fit.descent, rel=0.02)

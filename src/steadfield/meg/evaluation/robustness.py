@@ -13,6 +13,7 @@ from ..._checks import as_count, as_floats
 from ..._types import Floats, Ints, Seed
 from ...exceptions import InputError
 from ..fields.model import FieldModel
+from ..head.forward import recomputed
 from ..head.pose import moved
 from ..imaging import localize
 from ..problem import Problem, Recording
@@ -162,9 +163,4 @@ def _edited(fields: FieldModel, pose: Floats) -> mne.Forward:
 def _recomputed(problem: Problem, bem: ConductorModel, pose: Floats) -> mne.Forward:
     forward = problem.forward
     info = moved(problem.info, forward["info"]["dev_head_t"]["trans"], pose)
-    geometry = forward["mri_head_t"], forward["src"], bem
-    eeg = "eeg" in forward["info"].get_channel_types()
-    posed = mne.make_forward_solution(info, *geometry, eeg=eeg, on_inside="ignore", verbose="error")
-    fixed = mne.forward.is_fixed_orient(forward)
-    mne.convert_forward_solution(posed, forward["surf_ori"], fixed, copy=False, verbose="error")
-    return mne.pick_channels_forward(posed, forward.ch_names, ordered=False, verbose="error")
+    return recomputed(forward, info, bem)

@@ -15,6 +15,7 @@ from ..._types import Floats, Ints, Seed
 from ...error_models.base import ErrorModel
 from ...exceptions import InputError
 from ..head import conductors, template
+from ..head.forward import forward_model
 from ..head.pose import moved
 from ..head.sensors import sensor_geometry
 from ..problem.forward_error import ForwardError
@@ -93,7 +94,8 @@ class Simulator:
     ) -> Self:
         """The template head in a sensor array; by default its true conductor is a finer mesh."""
         info, bem = template.sensor_info(system, sfreq), template.template_bem()
-        forward = conductors.volume_forward(info, bem, template.template_trans(), spacing_mm)
+        grid = conductors.volume_grid(bem["surfs"][0], spacing_mm)
+        forward = forward_model(info, template.template_trans(), grid, bem)
         return cls(info, forward, bem, template.template_bem(true_vertices))
 
     def random_sources(

@@ -12,18 +12,19 @@ from itertools import product
 import mne
 import numpy as np
 from mne.bem import ConductorModel
+from mne.transforms import Transform
 from scipy import linalg
 
 from ..._types import Floats, Ints
 from ...error_models.structured import StructuredError
 from ...exceptions import InputError
-from ..head.conductors import point_fields
-from ..head.pose import moved
+from ..head.coils import Coils
+from ..head.forward import dipole_fields, with_references
+from ..head.pose import placed
 from ..head.sensors import sensor_geometry, spiral
 from ..problem import Problem
 from ..problem.channels import kind_mean
 from ..problem.forward_error import ForwardError
-from .coils import Coils
 
 _NEIGHBOURS = 45
 _POWERS = np.array(sorted((p for p in product(range(4), repeat=3) if sum(p) <= 3), key=sum))
@@ -190,12 +191,10 @@ class FieldModel:
         if not self.meg.any() or self.is_sphere:
             return np.zeros((6, *fields.shape))
         flat = fields.reshape(-1, channels).astype(np.float32)
-        slopes = (self._single_pose_maps @ flat.T).reshape(6, channels, *fields.shape[:-1])
+        slopes = (self._pose_maps.reshape(-1, channels) @ flat.T).reshape(
+            6, channels, *fields.shape[:-1]
+        )
         return np.moveaxis(slopes, 1, -1).astype(float)
-
-    @cached_property
-    def _single_pose_maps(self) -> np.ndarray:
-        return self._pose_maps.reshape(-1, len(self.meg)).astype(np.float32)
 
     @cached_property
     def _pose_maps(self) -> Floats:
@@ -203,7 +202,7 @@ class FieldModel:
 
         A field is expanded, with minimum norm, in dipoles that lie just under the sensors.
         """
-        maps = np.zeros((6, len(self.meg), len(self.meg)))
+        maps = np.zeros((6, len(self.meg), len(self.meg)), np.float32)
         if not self.meg.any():
             return maps
         sensors = self.coils.positions[self.meg]
@@ -213,13 +212,14 @@ class FieldModel:
         nearest = np.argmax(directions @ ((sensors - self._centre).T / radii), axis=1)
         places = self._centre + directions * (radii[nearest, None] - depth)
         fields = self._sphere(places, _STEPS[[0, *range(4, 10)], 3:])
-        fields = fields.reshape(7, -1, len(self.meg))[..., self.meg]
-        gram = fields[0].T @ fields[0]
+        fields = fields.reshape(7, -1, len(self.meg))
+        rest = fields[0][:, self.meg]
+        gram = rest.T @ rest
         spread = np.sqrt(np.diag(gram))
         gram = gram / np.outer(spread, spread) + 1e-4 * np.eye(len(gram))
-        expansion = linalg.solve(gram, (fields[0] / spread).T, assume_a="pos").T / spread
-        slopes = (fields[1:] - fields[0]).transpose(0, 2, 1) / _STEP
-        maps[np.ix_(range(6), self.meg, self.meg)] = slopes @ expansion
+        expansion = linalg.solve(gram, (rest / spread).T, assume_a="pos").T / spread
+        slopes = ((fields[1:] - fields[0]) / _STEP).astype(np.float32)
+        maps[..., self.meg] = slopes.mT @ expansion.astype(np.float32)
         return maps
 
     def _fit_sphere(self) -> tuple[Floats, Floats]:
@@ -260,12 +260,13 @@ class FieldModel:
     def _by_kind(self, values: Floats) -> Floats:
         return kind_mean(values, self.problem.kinds)
 
+    @cached_property
+    def _header(self) -> mne.Info:
+        return with_references(self.problem.info, self.problem.measured.ch_names)
+
     def _exact(self, positions: Floats, pose: Floats, bem: ConductorModel) -> Floats:
-        names, info = self.problem.measured.ch_names, self.problem.info
-        picks = mne.pick_types(info, meg=False, ref_meg=bool(info.compensation_grade), exclude=[])
-        picks = [*(info.ch_names.index(name) for name in names), *picks]
-        info = moved(mne.pick_info(info, picks, verbose="error"), self._placement, pose)
-        fields = point_fields(info, bem, self.problem.forward["mri_head_t"], positions)
+        self._header["dev_head_t"] = Transform("meg", "head", placed(self._placement, pose))
+        fields = dipole_fields(self._header, bem, self.problem.forward["mri_head_t"], positions)
         return fields.transpose(1, 2, 0)
 
 

@@ -6,6 +6,7 @@ from mne.bem import ConductorModel
 from numpy.typing import ArrayLike
 
 from ..._types import Floats
+from ..head.forward import recomputed
 from ..head.pose import moved, trace_poses
 from ..problem.consistency.trace import as_trace, check_trace_applies
 
@@ -36,30 +37,12 @@ def averaged_over(
     labels = KMeans(count, n_init=3, random_state=0).fit_predict(
         displacements, sample_weight=weights
     )
-    kinds = set(forward["info"].get_channel_types())
-
-    def forward_at(pose: Floats) -> mne.Forward:
-        return mne.make_forward_solution(
-            moved(info, mean, pose),
-            forward["mri_head_t"],
-            forward["src"],
-            bem,
-            eeg="eeg" in kinds,
-            on_inside="ignore",
-            verbose="error",
-        )
-
     # The average keeps the first model's geometry, so the mean pose goes first, with no weight.
-    average, total = forward_at(np.zeros(6)), 0.0
+    average, total = recomputed(forward, moved(info, mean, np.zeros(6)), bem), 0.0
     for label in np.unique(labels):
         members, share = labels == label, weights[labels == label].sum()
-        posed = forward_at(weights[members] @ poses[members] / share)
+        pose = weights[members] @ poses[members] / share
+        posed = recomputed(forward, moved(info, mean, pose), bem)
         average = mne.average_forward_solutions([average, posed], [total, share], verbose="error")
         total += share
-    return mne.convert_forward_solution(
-        average,
-        surf_ori=forward["surf_ori"],
-        force_fixed=mne.forward.is_fixed_orient(forward),
-        copy=False,
-        verbose="error",
-    )
+    return average

@@ -5,7 +5,7 @@ from typing import Self
 
 import mne
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from ..._types import Floats
 from ..problem import Recording
@@ -28,7 +28,7 @@ class Waveforms:
         if len(repeats) < 2:
             return cls(name, repeats[0], None)
         error = repeats.std(axis=0, ddof=1) / np.sqrt(len(repeats))
-        return cls(name, repeats.mean(axis=0), stats.t.ppf(0.975, len(repeats) - 1) * error)
+        return cls(name, repeats.mean(axis=0), stdtrit(len(repeats) - 1, 0.975) * error)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,9 @@ from scipy.spatial import KDTree
 from ..._types import Floats
 from ...exceptions import InputError
 from . import template_head
+from .bem import solve_bem
 from .conductors import head_to_mri, volume_grid
+from .forward import forward_model
 from .sensors import sensor_names
 from .volumes import MNI305_TO_152, Atlas, Volume, template_t1
 
@@ -153,7 +155,7 @@ class Anatomy:
         """Return the BEM for a recording: one layer for MEG, and three if there is EEG."""
         layers = 3 if sensor_names(info, "eeg") else 1
         if layers not in self._conductors:
-            self._conductors[layers] = mne.make_bem_solution(self.surfaces(layers), verbose="error")
+            self._conductors[layers] = solve_bem(self.surfaces(layers))
         return self._conductors[layers]
 
     def grid(self, spacing_mm: float = 8.0, inner_skull: dict | None = None) -> mne.SourceSpaces:
@@ -173,11 +175,7 @@ class Anatomy:
 
     def forward(self, info: mne.Info, spacing_mm: float = 8.0) -> mne.Forward:
         """Return the forward model of :meth:`grid` in :meth:`conductor`."""
-        geometry = self.trans, self.grid(spacing_mm), self.conductor(info)
-        ignore_ref = not info.compensation_grade
-        return mne.make_forward_solution(
-            info, *geometry, ignore_ref=ignore_ref, on_inside="ignore", verbose="error"
-        )
+        return forward_model(info, self.trans, self.grid(spacing_mm), self.conductor(info))
 
     @cached_property
     def atlas(self) -> Atlas | None:

@@ -19,11 +19,15 @@ def rotations(poses: Floats) -> Floats:
 
 def moved(info: mne.Info, device_to_head: Floats, pose: Floats) -> mne.Info:
     """Return a copy of ``info`` with its sensors at ``pose`` from the given 4 x 4 placement."""
+    info = info.copy()
+    info["dev_head_t"] = Transform("meg", "head", placed(device_to_head, pose))
+    return info
+
+
+def placed(device_to_head: Floats, pose: Floats) -> Floats:
     movement = np.eye(4)
     movement[:3, :3], movement[:3, 3] = rotations(pose), pose[:3]
-    info = info.copy()
-    info["dev_head_t"] = Transform("meg", "head", movement @ device_to_head)
-    return info
+    return movement @ device_to_head
 
 
 def pose_between(start: Floats, end: Floats) -> Floats:

@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from ..._checks import as_choice
 from ..._types import Floats
+from .bem import solve_bem
 from .conductors import head_to_mri
 from .sensors import spiral
 from .template_head import shipped_surface, template_surfaces, template_trans
@@ -26,7 +27,7 @@ def template_bem(vertices: int = 642) -> ConductorModel:
 
     The model is shared between callers: copy it before changing it.
     """
-    return mne.make_bem_solution(template_surfaces(1, vertices), verbose="error")
+    return solve_bem(template_surfaces(1, vertices))
 
 
 def sensor_info(system: str = "ctf275", sfreq: float = 1000.0) -> mne.Info:

@@ -28,7 +28,7 @@ _THICKEST_SKULL = 0.007  # metres; elsewhere it is half of the way to the scalp
 _FEWEST_POINTS = 10
 # What the fit assumes: standard deviations in metres, radians and logarithms.
 _SCALP_ERROR, _ELECTRODE_ERROR = 0.003, 0.012
-_FIDUCIAL_ERRORS = 0.015, 0.005, 0.015  # laboratories mark different points of the ear
+_FIDUCIAL_ERRORS = 0.015, 0.002, 0.015  # the nasion is exact; laboratories differ on the ears
 _INDEPENDENT_POINTS = 40  # a scalp's misfit is smooth, so more points say no more
 _WARP_ANGLE, _MOST_WARP = 0.5, 0.008  # radians over which a scalp's misfit is alike; metres
 _SHIFT, _TURN, _SIZE, _SHAPE = 0.03, 0.15, 0.15, 0.05

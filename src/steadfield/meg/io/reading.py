@@ -1,7 +1,7 @@
 """MNE's readers, with failures turned into messages."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import mne
@@ -13,6 +13,7 @@ from mne.transforms import Transform
 from ..._progress import step
 from ..._types import Floats
 from ...exceptions import InputError
+from ..head.bem import solve_bem
 from ..problem.consistency.geometry import check_transform
 from ..problem.consistency.trace import as_trace
 from ..result.privacy import RevealingError
@@ -71,16 +72,15 @@ def read_bem(path: Path) -> ConductorModel:
         surfaces = mne.read_bem_surfaces(path)
         if FIFF.FIFFV_BEM_SURF_ID_BRAIN not in [surface["id"] for surface in surfaces]:
             raise ValueError("it holds no inner skull")
-        if sum(surface["np"] for surface in surfaces) > MAX_BEM_VERTICES:
+        if (vertices := sum(surface["np"] for surface in surfaces)) > MAX_BEM_VERTICES:
             raise unusable(
                 path, f"The BEM has over {MAX_BEM_VERTICES} vertices; make it with ico=4."
             )
-        try:
-            return mne.read_bem_solution(path)
-        except RuntimeError:
-            with step("Solving the BEM"):
-                # MNE wants the scalp first, and that has the highest id.
-                return mne.make_bem_solution(sorted(surfaces, key=lambda surface: -surface["id"]))
+        with suppress(RuntimeError):  # it holds no solution
+            if path.stat().st_size > 4 * vertices**2:
+                return mne.read_bem_solution(path)
+        with step("Solving the BEM"):
+            return solve_bem(sorted(surfaces, key=lambda surface: -surface["id"]))  # scalp first
 
 
 def read_head_positions(path: Path) -> Floats:

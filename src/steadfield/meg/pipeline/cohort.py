@@ -1,6 +1,7 @@
 """Many recordings, each of which succeeds or fails alone. A run that is stopped can go on."""
 
 import csv
+import gc
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
@@ -135,4 +136,6 @@ def _run(member: Member, choice: Choice, folder: Path) -> tuple[str, str, str]:
         if isinstance(error, InputError):
             problem = error.reason if isinstance(error, RevealingError) else str(error)
         return member.id, problem.replace(f"{folder}/", ""), str(error) or problem
+    finally:
+        gc.collect(1)  # the command collects seldom, and cycles may hold a recording's arrays
     return member.id, "", ""

@@ -11,9 +11,10 @@ from mne.bem import ConductorModel
 from ..._checks import as_choice
 from ..._progress import step
 from ...exceptions import InputError
-from ..fields.local_spheres import local_spheres_forward
 from ..head.anatomy import Anatomy
 from ..head.conductors import grid_size, volume_grid
+from ..head.forward import forward_model, with_references
+from ..head.local_spheres import local_spheres_forward
 from ..head.sensors import fit_sphere, head_points, sensor_geometry, sensor_names
 from ..io import reading
 from ..problem import Recording
@@ -135,11 +136,7 @@ class HeadModel:
             with step("Computing the forward model"):
                 if self.kind == "local_spheres":
                     return local_spheres_forward(info, trans, grid, bem)
-                # A template's scalp may graze a helmet that the real one cleared.
-                inside = "raise" if self.given_bem else "ignore"
-                return mne.make_forward_solution(
-                    info, trans, grid, bem, on_inside=inside, verbose="error"
-                )
+                return forward_model(info, trans, grid, bem)
         except RuntimeError as error:
             raise InputError(
                 "The forward model cannot be computed; check that the transform and BEM are this "
@@ -166,9 +163,8 @@ def check_head_options(job: Job) -> None:
 
 def modelled(info: mne.Info) -> mne.Info:
     """Return ``info`` without its bad sensors, which may have no position."""
-    references = mne.pick_types(info, meg=False, ref_meg=True, exclude=[])
     good = mne.pick_types(info, meg=True, eeg=True, ref_meg=False)
-    return mne.pick_info(info, np.union1d(good, references).astype(int), verbose="error")
+    return with_references(info, [info.ch_names[pick] for pick in good])
 
 
 def _subjects_dir(job: Job) -> Any:

@@ -15,7 +15,9 @@ from ..._progress import track
 from ..._types import Floats
 from ...exceptions import InputError
 from ..head import template, template_head
-from ..head.conductors import head_to_mri, point_fields
+from ..head.bem import solve_bem
+from ..head.conductors import head_to_mri
+from ..head.forward import dipole_fields
 from ..head.pose import moved
 from ..problem.forward_error import ForwardError
 
@@ -64,8 +66,8 @@ def simulated_subject(rng: np.random.Generator, lacks: str | None = None) -> mne
     )
     pose, gains = ForwardError().draw(info.ch_names, rng)
     posed = moved(info, info["dev_head_t"]["trans"], pose)
-    conductor = mne.make_bem_solution([skull]), Transform("head", "mri")
-    fields = (1 + gains[:, None, None]) * point_fields(
+    conductor = solve_bem([skull]), Transform("head", "mri")
+    fields = (1 + gains[:, None, None]) * dipole_fields(
         posed, *conductor, np.vstack([places, noisy])
     )
 

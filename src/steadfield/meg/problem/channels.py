@@ -74,5 +74,6 @@ def kind_mean(values: Floats, kinds: np.ndarray) -> Floats:
 
 def kind_scale(values: Floats, kinds: np.ndarray) -> Floats:
     """Return, for each channel, the root mean square of ``values`` over those of its kind."""
-    scale = np.sqrt(kind_mean(np.mean(values.reshape(len(kinds), -1) ** 2, axis=1), kinds))
+    rows = values.reshape(len(kinds), -1)
+    scale = np.sqrt(kind_mean(np.vecdot(rows, rows) / rows.shape[1], kinds))
     return np.where(scale > 0, scale, 1)

@@ -4,11 +4,12 @@ The covariance moves towards the sensors' variances, then towards that of activi
 whole brain, then towards the measured one: each only as far as the likelihood justifies.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..._types import Floats, Ints
+from ..._types import Floats
 from .rank import descending_eigh, principal_axes
 from .whitening import colourer
 
@@ -16,6 +17,9 @@ _FOLDS = 4
 _SIGNAL_COMPONENTS = 8
 _WORTHWHILE = 0.02  # fall in deviance, for each value of the noise, that justifies a change
 _SHARES = np.array([0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 0.97, 0.99, 0.999])
+
+# The other folds' variances and their axes; then the held fold's variance on each, and in all.
+Fold = tuple[Floats, Floats, Floats, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +33,11 @@ def recalibration(
     whitener: Floats, segments: Floats, kinds: np.ndarray, diffuse: Floats | None
 ) -> Recalibration:
     """Mend a whitener, given whitened noise (segments, rank, samples) and diffuse brain fields."""
-    samples = segments.transpose(1, 0, 2).reshape(len(whitener), -1)
-    second_moment = samples @ samples.T / samples.shape[1]
+    count = segments[:, 0].size
+    axis = 0 if len(segments) > 1 else 2
+    parts = np.array_split(segments, _FOLDS, axis)
+    grams = np.array([(flat := np.hstack(list(part))) @ flat.T for part in parts])
+    second_moment = grams.sum(axis=0) / count
     root = colourer(whitener)
     stated = np.sum(root**2, axis=1)
     observed = np.sum(root @ second_moment * root, axis=1)
@@ -45,11 +52,26 @@ def recalibration(
     if reshaped := loading is not None:
         correction = loading @ correction
         correction /= np.sqrt(np.sum(correction @ second_moment * correction) / len(whitener))
-    samples = correction @ samples
-    shrinkage = _shrinkage(samples, len(segments))
-    if shrinkage is not None:
-        correction, samples, reshaped = shrinkage[0] @ correction, shrinkage[1], True
-    held_out = samples.reshape(len(whitener), len(segments), -1).transpose(1, 0, 2)
+    grams = correction @ grams @ correction.T
+    if len(segments) > 1:
+        folds, new = list(_other_trials(segments, grams, correction)), np.inf
+    else:
+        # Filtered samples repeat each other, so a short stretch predicts itself too well.
+        samples = correction @ segments[0]
+        folds, new = list(_other_stretches(samples)), _independent_samples(samples)
+    share, scale = _likeliest_share(folds, 1 / (1 + len(whitener) / new))
+    transforms = [correction] * _FOLDS
+    if share:
+        whole = descending_eigh(grams.sum(axis=0) / count)
+        # A filter passes through the whitener too, so held samples must meet neither factor.
+        root = scale * _mixture(share, 0.5, *whole)
+        transforms = [root @ _mixture(share, -1, *fold[:2]) @ correction for fold in folds]
+        correction, reshaped = scale * _mixture(share, -0.5, *whole) @ correction, True
+    held_out = np.empty(segments.shape)
+    for each, part, out in zip(
+        transforms, parts, np.array_split(held_out, _FOLDS, axis), strict=True
+    ):
+        np.matmul(each, part, out=out)
     return Recalibration(correction, reshaped, held_out)
 
 
@@ -105,65 +127,52 @@ def _loading(second_moment: Floats, target: Floats) -> Floats | None:
     return (vectors * np.sqrt((1 - _SHARES[best]) / variances[best])).T
 
 
-def _shrinkage(samples: Floats, segments: int) -> tuple[Floats, Floats] | None:
-    """The whitener of the best cross-validated mixture with the samples' own covariance.
-
-    Also the samples, each fold whitened by the mixture with the other folds' covariance.
-    """
-    rank, count = samples.shape
+def _likeliest_share(folds: list[Fold], most: float) -> tuple[float, float]:
+    """The share of the measured covariance that best predicts held samples, and its scale."""
     deviance, levels = np.zeros((2, len(_SHARES)))
-    folds = []
-    for held, kept in _folds(count, segments):
-        train, test = samples[:, kept], samples[:, held]
-        if segments == 1:  # baseline correction ties the folds' means together
-            train, test = _centred(train), _centred(test)
-        else:  # and deviations sum to zero, so the held ones would follow from the kept
-            train = train.reshape(rank, -1, count // segments)
-            train = (train - train.mean(axis=1, keepdims=True)).reshape(rank, -1)
-        values, vectors = principal_axes(train)
-        scores = vectors.T @ test
-        folds.append(((values, vectors), samples[:, held]))
-        inside = np.mean(scores**2, axis=1)
-        outside = max(np.sum(test**2) / len(held) - inside.sum(), 0.0)
-        floor = 1 - _SHARES
+    for values, vectors, inside, total in folds:
+        rank, floor = len(vectors), 1 - _SHARES
         variances = floor[:, None] + _SHARES[:, None] * values
-        level = (np.sum(inside / variances, axis=1) + outside / floor) / rank
+        level = (np.sum(inside / variances, axis=1) + max(total - inside.sum(), 0) / floor) / rank
         volume = np.log(variances).sum(axis=1) + (rank - len(values)) * np.log(floor)
         deviance += (np.log(level) + volume / rank) / _FOLDS
         levels += level / _FOLDS
-    # Filtered samples repeat each other, so a short stretch predicts itself better than the rest.
-    new = _independent_samples(samples) if segments == 1 else np.inf
-    best = np.where(1 / (1 + rank / new) >= _SHARES, deviance, np.inf).argmin()
-    if deviance[best] > deviance[0] - _WORTHWHILE:
-        return None
-    share, scale = _SHARES[best], np.sqrt(levels[0] / levels[best])
+    best = np.where(most >= _SHARES, deviance, np.inf).argmin()
+    best *= deviance[best] <= deviance[0] - _WORTHWHILE
+    return _SHARES[best], np.sqrt(levels[0] / levels[best])
 
-    def mixture(power: float, values: Floats, vectors: Floats) -> Floats:
-        change = (1 - share + share * values) ** power - (1 - share) ** power
-        return np.eye(rank) * (1 - share) ** power + (vectors * change) @ vectors.T
 
-    # A filter passes through the whitener too, so held samples must meet neither of its factors.
-    whole = principal_axes(samples)
-    root = scale * mixture(0.5, *whole)
-    held_out = np.hstack([root @ mixture(-1, *axes) @ test for axes, test in folds])
-    return scale * mixture(-0.5, *whole), held_out
+def _mixture(share: float, power: float, values: Floats, vectors: Floats) -> Floats:
+    """A power of the identity mixed with the covariance that has these axes."""
+    change = (1 - share + share * values.clip(0)) ** power - (1 - share) ** power
+    return np.eye(len(vectors)) * (1 - share) ** power + (vectors * change) @ vectors.T
+
+
+def _other_trials(segments: Floats, grams: Floats, correction: Floats) -> Iterator[Fold]:
+    total, samples = segments.sum(axis=0), segments.shape[2]
+    for part, gram in zip(np.array_split(segments, _FOLDS), grams, strict=True):
+        # Deviations sum to zero, so unless centred the kept ones would give away the held.
+        kept, others = len(segments) - len(part), correction @ (total - part.sum(axis=0))
+        scatter = grams.sum(axis=0) - gram - others @ others.T / kept
+        values, vectors = descending_eigh(scatter / (kept * samples))
+        held = gram / (len(part) * samples)
+        yield values.clip(0), vectors, np.sum(vectors * (held @ vectors), axis=0), np.trace(held)
+
+
+def _other_stretches(samples: Floats) -> Iterator[Fold]:
+    """A gap parts them, as noise is filtered. Baseline correction ties their means together."""
+    count = samples.shape[1]
+    for held in np.array_split(np.arange(count), _FOLDS):
+        gap = len(held) // 4
+        kept = np.r_[: max(held[0] - gap, 0), held[-1] + 1 + gap : count]
+        values, vectors = principal_axes(_centred(samples[:, kept]))
+        test = _centred(samples[:, held])
+        yield values, vectors, np.mean((vectors.T @ test) ** 2, axis=1), np.sum(test**2) / len(held)
 
 
 def _independent_samples(samples: Floats) -> float:
     power = np.sum(np.abs(np.fft.rfft(samples)) ** 2, axis=0)
     return float(2 * power.sum() ** 2 / np.sum(power**2))
-
-
-def _folds(count: int, segments: int) -> list[tuple[Ints, Ints]]:
-    """Held and kept samples: whole segments, or else stretches with a gap, as noise is filtered."""
-    index = np.arange(count)
-    units = index.reshape(segments, -1) if segments > 1 else index
-    folds = []
-    for part in np.array_split(units, _FOLDS):
-        held = part.ravel()
-        gap = len(held) // 4 if segments == 1 else 0
-        folds.append((held, np.r_[: max(held[0] - gap, 0), held[-1] + 1 + gap : count]))
-    return folds
 
 
 def _centred(samples: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """From MNE objects to the parts of a problem."""
 
+import copy
 from typing import Any, TypeAlias
 
 import mne
@@ -54,12 +55,12 @@ def prepared(
     shielding, remarks = header.shielding_projections(evoked.info, names)
     projections = [*evoked.info["projs"], *(noise_cov["projs"] if noise_cov else ())]
     ssp = whitening.projector(projections + shielding, names, kinds)
-    data, quiet = ssp @ data[good], ssp @ quiet[good]
+    data, quiet = (whitening.projected(ssp, each[good]) for each in (data, quiet))
     if (deviations := trial_deviations(recording, names, reference)) is not None:
-        deviations = ssp @ deviations
+        deviations = whitening.projected(ssp, deviations)
     sources, lead_field = _lead_field(forward, names, loose)
     fields = typical_fields(lead_field, sources, kinds)
-    notes += remarks + check_sizes(data, ssp @ fields, kinds)
+    notes += remarks + check_sizes(data, whitening.projected(ssp, fields), kinds)
 
     if stated is None:
         covariance = noise_variances(quiet[None] if deviations is None else deviations, kinds)
@@ -79,6 +80,7 @@ def prepared(
     return {
         "measured": cropped(whole, window),
         "lead_field": lead_field,
+        "typical_fields": fields,
         "whitener": whitener,
         "projector": ssp,
         "baseline": quiet,
@@ -152,16 +154,18 @@ def _lead_field(forward: mne.Forward, names: list[str], loose: float) -> tuple[S
 
 def typical_fields(lead_field: Floats, sources: SourceSpace, kinds: np.ndarray) -> Floats:
     blocks = lead_field.reshape(len(kinds), -1, sources.n_orient)
-    blocks = blocks[:, :: -(-blocks.shape[1] // _TYPICAL_LOCATIONS)]
-    norms = np.linalg.norm(blocks / kind_scale(blocks, kinds)[:, None, None], axis=(0, 2))
+    fields = blocks[:, :: -(-blocks.shape[1] // _TYPICAL_LOCATIONS)].reshape(len(kinds), -1)
+    squares = kind_scale(fields, kinds) ** -2 @ fields**2
+    norms = np.sqrt(squares.reshape(-1, sources.n_orient).sum(axis=1))
     # A few locations beside a BEM surface have fields far too large.
     limit = np.percentile(norms, 90)
     if limit == 0:
         raise InputError("The forward model is zero on the channels in use; recompute it.")
-    return (blocks * (limit / np.maximum(norms, limit))[:, None]).reshape(len(blocks), -1)
+    return fields * np.repeat(limit / np.maximum(norms, limit), sources.n_orient)
 
 
 def cropped(whole: mne.Evoked, window: slice) -> mne.Evoked:
     if window.stop - window.start == len(whole.times):
         return whole
-    return whole.copy().crop(*whole.times[window][[0, -1]], verbose="error")
+    part = copy.copy(whole)  # shares the header, which takes long to copy and is never changed
+    return part.crop(*whole.times[window][[0, -1]], verbose="error")

@@ -19,7 +19,7 @@ from .baseline import MIN_BASELINE, Baseline, Choice
 from .consistency import geometry
 from .covariance import overfit_remedy, recalibration
 from .forward_error import ForwardError
-from .preparation import cropped, prepared, typical_fields
+from .preparation import cropped, prepared
 from .response import Response
 
 FEWEST_LOCATIONS = 20  # with fewer, activity everywhere is no different from a source
@@ -37,6 +37,8 @@ class Problem:
         The window on the channels in use, baseline-corrected and projected.
     lead_field : ndarray (channels, locations x orientations)
         The forward model's gain on those channels, not whitened.
+    typical_fields : ndarray (channels, fields)
+        Some of those, from all over the source space, and none of them wild.
     whitener : ndarray (rank, channels)
         Includes the projectors and the number of averages.
     projector : ndarray (channels, channels)
@@ -71,6 +73,7 @@ class Problem:
 
     measured: mne.Evoked
     lead_field: Floats
+    typical_fields: Floats
     whitener: Floats
     projector: Floats
     baseline: Floats
@@ -202,11 +205,6 @@ class Problem:
         relative = np.maximum(norms / strong, 1 / limit) ** as_number(depth, "depth", 0, 1)
         return (scale / (strong * relative[:, None])).ravel()
 
-    @cached_property
-    def typical_fields(self) -> Floats:
-        """Fields (channels, fields) from all over the source space, none of them wild."""
-        return typical_fields(self.lead_field, self.sources, self.kinds)
-
     def recalibrated(self) -> Self:
         """Return the problem with its whitener checked against the measured noise, and mended."""
         samples = self.baseline[None] if self.deviations is None else self.deviations
@@ -224,7 +222,7 @@ class Problem:
         if not samples.size:
             return self
         whitened = self.whitener @ samples
-        variance = np.mean(whitened**2)
+        variance = np.vdot(whitened, whitened) / whitened.size
         if variance <= 1e-12 * np.mean(self.data**2):  # simulated without noise
             return replace(self, deviations=None, calibrated=True)
         found = recalibration(self.whitener, whitened, self.kinds, diffuse)

@@ -97,6 +97,9 @@ def principal_axes(samples: Floats) -> tuple[Floats, Floats]:
 
 
 def descending_eigh(matrix: Floats) -> tuple[Floats, Floats]:
+    if np.count_nonzero(matrix) == np.count_nonzero(np.diag(matrix)):
+        order = np.argsort(-np.diag(matrix), kind="stable")
+        return np.diag(matrix)[order], np.eye(len(matrix))[:, order]
     values, vectors = np.linalg.eigh(matrix)
     return values[::-1], vectors[:, ::-1]
 

@@ -36,6 +36,11 @@ def projector(projections: Sequence[mne.Projection], names: list[str], kinds: np
     return np.eye(len(names)) - removed @ removed.T
 
 
+def projected(ssp: Floats, values: Floats) -> Floats:
+    """Apply a projector to values (..., channels, samples); many recordings have none."""
+    return values if np.trace(ssp) == len(ssp) else ssp @ values
+
+
 def whitener(
     covariance: Floats,
     ssp: Floats,

@@ -6,7 +6,7 @@ from typing import Any
 
 import mne
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from ..._checks import as_count
 from ..._types import Floats
@@ -133,7 +133,7 @@ def _tested(
         warnings.filterwarnings("ignore", "No clusters found")
         _, found, values, _ = test(
             [*map(joined, data)] if isinstance(data, list) else joined(data),
-            threshold=stats.t.ppf(1 - LEVEL / 2, freedom),
+            threshold=stdtrit(freedom, 1 - LEVEL / 2),
             n_permutations=count,
             # With two samples and two tails, MNE's null distribution has only the positive tail.
             tail=1,

@@ -6,13 +6,14 @@ from typing import Self
 
 import numpy as np
 from mne.transforms import apply_trans
-from scipy import stats
+from scipy.special import ndtri
 
 from ..._types import Floats
 from ..head.anatomy import Anatomy
 from ..head.volumes import likeliest_label
 
 CHI2_95 = 7.814727903251179  # three degrees of freedom
+_EVEN_STEPS = 1.2207440846 ** -np.arange(1, 4)  # Roberts's sequence, which fills a cube evenly
 _PEAK_SPREAD = 0.004  # metres; stands for the region of a map's peak, which has none
 
 
@@ -60,5 +61,5 @@ def _points_in(centre: Floats, covariance: Floats) -> Floats:
 
 @cache
 def _standard_points() -> Floats:
-    points = stats.norm.ppf(stats.qmc.Sobol(3, scramble=False).random(2048)[1:])
+    points = ndtri((0.5 + np.arange(2048)[:, None] * _EVEN_STEPS) % 1)
     return points[np.sum(points**2, axis=1) < CHI2_95]

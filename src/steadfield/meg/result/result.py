@@ -131,7 +131,7 @@ class Result:
         currents = blocks if in_head_axes else axes @ blocks
         if statistic is not None:
             power = np.einsum("lt,lt->l", statistic, statistic)
-            statistic = statistic[locations]
+            statistic = statistic[locations] if len(locations) < len(power) else statistic
         peaks = map_peaks(space.positions[locations], power[locations], space.spacing)
         unknown = np.full((len(peaks), 3, 3), np.nan)
         sources = space.positions[locations[peaks]], currents[peaks], unknown

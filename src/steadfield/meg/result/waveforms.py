@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import mne
 import numpy as np
-from scipy import linalg, stats
+from scipy import linalg
+from scipy.special import stdtrit
 
 from ..._types import Floats
 from ...exceptions import InputError
@@ -58,7 +59,7 @@ def bands(result: "Result", level: float = 0.95) -> Floats | None:
     if problem.deviations is None:
         return None
     scatter = own_filters(result) @ problem.deviations[..., problem.window]
-    half = stats.t.ppf((1 + level) / 2, len(scatter) - 1) * np.sqrt(np.mean(scatter**2, axis=0))
+    half = stdtrit(len(scatter) - 1, (1 + level) / 2) * np.sqrt(np.mean(scatter**2, axis=0))
     return np.array([result.time_courses - half, result.time_courses + half])
 
 

@@ -328,9 +328,25 @@ class Gains(SharedBlock):
     def scale(self) -> Floats:
         return self.state.gain_spreads(self.model)
 
+    @cached_property
+    def _field(self) -> Floats:
+        return self.scale * (self.point.amplitudes @ self.maps.ungained)
+
     def slopes(self) -> Floats:
-        field = self.scale * (self.point.amplitudes @ self.maps.ungained)
-        return field.T[:, :, None] * self.point.misfit.axes.whitener.T[:, None]
+        return self._field.T[:, :, None] * self.point.misfit.axes.whitener.T[:, None]
+
+    # There are hundreds of gains, and their slopes factor, so products need not form them.
+
+    def products(self, maps: Floats) -> Floats:
+        """Of maps (components, count, rank) with each one's slopes: (components, count, gains)."""
+        whitener = self.point.misfit.axes.whitener
+        seen = (maps.reshape(-1, len(whitener)) @ whitener).reshape(*maps.shape[:2], -1)
+        return seen * self._field[:, None]
+
+    def gram(self) -> Floats:
+        """The slopes' weighted products with each other."""
+        pairs = zip(self._field, self.point.misfit.precisions, strict=True)
+        return sum(field[:, None] * precision * field for field, precision in pairs)
 
 
 def blocks_of(point: Point, fine: bool, lead: Point | None = None) -> list[Block]:

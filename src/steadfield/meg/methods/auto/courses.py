@@ -5,7 +5,6 @@ from scipy import fft, linalg
 
 from ...._types import Floats
 from ...problem.spectrum import cosine_transform
-from . import constants
 from .point import Point
 from .waveforms import SLOWEST, shrunk
 
@@ -41,8 +40,7 @@ def _unattenuated(point: Point, courses: Floats) -> Floats:
     if not (len(courses) and response.clear):
         return courses
     field = fitted_field(point, courses)
-    enough = min(constants.EXPLAINED, 1 - constants.PEAK_NOISE / max(response.size, 1) ** 2)
-    if response.explained(measured, field) >= enough:
+    if response.explained(measured, field) >= point.model.enough:
         return courses
     shapes = np.zeros((len(point.misfit.courses) + SLOWEST, len(spectrum.spreads)))
     slowest = np.eye(SLOWEST, len(spectrum.cosines))

@@ -10,7 +10,7 @@ from scipy import linalg
 
 from ...._types import Floats
 from . import constants
-from .blocks import Block, Positions, blocks_of
+from .blocks import Block, Gains, Positions, blocks_of
 from .misfit import Misfit
 from .model import Model
 from .point import Point
@@ -33,6 +33,7 @@ class Fit:
         self.blocks = blocks or blocks_of(point, fine) if point.amplitudes.size else []
         ends = np.cumsum([0, *(len(block.values) for block in self.blocks)])
         self.slices = {b.name: slice(*ends[i : i + 2]) for i, b in enumerate(self.blocks)}
+        self._gains = next((block for block in self.blocks if isinstance(block, Gains)), None)
         self.cost = self.cost_at(point)
 
     def cost_at(self, point: Point) -> float:
@@ -41,9 +42,9 @@ class Fit:
 
     @cached_property
     def slopes(self) -> Floats:
-        """(unknowns, components, rank)."""
+        """(unknowns, components, rank), of all but the gains, which come last."""
         none = np.empty((0, *self.point.residual.shape))
-        return np.concatenate([none, *(block.slopes() for block in self.blocks)])
+        return np.concatenate([none, *(b.slopes() for b in self.blocks if b is not self._gains)])
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -52,7 +53,13 @@ class Fit:
     @cached_property
     def overlaps(self) -> Floats:
         """The slopes' products with the maps, (components, maps, unknowns)."""
-        return self.point.weighted @ self.slopes.transpose(1, 2, 0)
+        return self._products(self.point.weighted)
+
+    def _products(self, maps: Floats) -> Floats:
+        products = maps @ self.slopes.transpose(1, 2, 0)
+        if self._gains is None:
+            return products
+        return np.concatenate([products, self._gains.products(maps)], axis=2)
 
     @cached_property
     def responses(self) -> Floats:
@@ -61,12 +68,15 @@ class Fit:
 
     @cached_property
     def curvature(self) -> Floats:
-        count = len(self.slopes)
-        scaled = (self.slopes * np.sqrt(self.misfit.weights)).reshape(
-            count, self.point.residual.size
-        )
-        taken = np.tensordot(self.overlaps, self.responses, ([0, 1], [0, 1]))
-        return scaled @ scaled.T - taken + np.eye(count)
+        weights, shape = self.misfit.weights, (len(self.slopes), self.point.residual.size)
+        scaled = (self.slopes * np.sqrt(weights)).reshape(shape)
+        gram = scaled @ scaled.T
+        if self._gains is not None:
+            mixed = self._gains.products((self.slopes * weights).transpose(1, 0, 2)).sum(axis=0)
+            gram = np.block([[gram, mixed], [mixed.T, self._gains.gram()]])
+        gram -= np.tensordot(self.overlaps, self.responses, ([0, 1], [0, 1]))
+        gram.flat[:: len(gram) + 1] += 1
+        return gram
 
     @cached_property
     def covariance(self) -> Floats:
@@ -74,11 +84,16 @@ class Fit:
 
     @cached_property
     def pull(self) -> Floats:
-        return np.tensordot(self.slopes, self.misfit.weights * self.point.residual, 2)
+        return self._products((self.misfit.weights * self.point.residual)[:, None]).sum(axis=(0, 1))
 
     @cached_property
     def descent(self) -> Floats:
         return self.pull - np.concatenate([np.empty(0), *(block.values for block in self.blocks)])
+
+    @property
+    def levels(self) -> list[float]:
+        """The sizes of the errors, which are learned between steps."""
+        return [self.misfit.smooth, self.misfit.rough, self.state.gain_level, self.state.pose_level]
 
     def log_evidence(self) -> float:
         """Laplace's approximation at the mode that one more step would reach."""
@@ -88,12 +103,13 @@ class Fit:
 
     def residual_at_mode(self) -> tuple[Floats, Floats]:
         """The residual after one more step, and the share of a degree of freedom left to each."""
-        point = self.point
-        free = self.slopes - (self.responses.mT @ point.columns).transpose(1, 0, 2)
-        spread = np.tensordot(self.covariance, free, 1)
-        leverage = np.sum(spread * free, axis=0)
+        point, slopes = self.point, self.slopes
+        if self._gains is not None:
+            slopes = np.concatenate([slopes, self._gains.slopes()])
+        free = slopes - (self.responses.mT @ point.columns).transpose(1, 0, 2)
+        residual = point.residual - np.tensordot(self.covariance @ self.descent, free, 1)
+        leverage = np.einsum("ucr,ucr->cr", np.tensordot(self.covariance, free, 1), free)
         leverage += np.sum(point.amplitude_cov @ point.columns * point.columns, axis=1)
-        residual = point.residual - np.tensordot(self.descent, spread, 1)
         return residual, (1 - leverage * self.misfit.weights).clip(1e-3)
 
     def at_mode(self, name: str) -> tuple[Floats, Floats]:

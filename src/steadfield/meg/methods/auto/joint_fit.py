@@ -77,6 +77,10 @@ class JointFit:
     def at(self, points: Sequence[Point]) -> "JointFit":
         return JointFit([followed(point) for point in points], self.fine)
 
+    @property
+    def levels(self) -> list[float]:
+        return [level for fit in self.fits for level in fit.levels]
+
     def each(self, change: Callable[[Fit], Fit]) -> "JointFit":
         """Change every recording's fit. Those that share a block then take its widest prior."""
         fits = [change(fit) for fit in self.fits]

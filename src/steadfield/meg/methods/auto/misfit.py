@@ -84,6 +84,14 @@ class Misfit:
         errors = self.smooth**2 * self.axes.smooth + self.rough_variances
         return 1 / (1 + self.powers[:, None] * errors)
 
+    @cached_property
+    def precisions(self) -> list[Floats]:
+        """Their inverse covariances on the channels."""
+        _, first, which = np.unique(self.powers, return_index=True, return_inverse=True)
+        roots = (np.sqrt(each)[:, None] * self.axes.whitener for each in self.weights[first])
+        distinct = [root.T @ root for root in roots]
+        return [distinct[index] for index in which]
+
     @property
     def rough_variances(self) -> Floats:
         """On each axis, for a map of unit power."""

@@ -92,6 +92,12 @@ class Model:
         dimension = np.trace(gram) ** 2 / np.sum(gram**2)
         return float(max(_SHAPE_UNKNOWNS / 2 * np.log(dimension / constants.ONE_LOOK), 0))
 
+    @property
+    def enough(self) -> float:
+        """The share of a clear peak's power that a fit should explain; the rest may be noise."""
+        noise = constants.PEAK_NOISE / max(self.problem.response.size, 1) ** 2
+        return min(constants.EXPLAINED, 1 - noise)
+
     @cached_property
     def usual_field(self) -> float:
         """The median norm, in ``units``, of a location's fields."""

@@ -13,6 +13,7 @@ from .point import Point
 from .state import Maps
 
 _ROUNDS = 3
+_SAME_LEVELS = 0.05  # relative
 _SETTLED = 1e-5  # deviance
 _ANCHORINGS = 2
 _ANCHOR_REACH = 0.002  # metres
@@ -23,7 +24,9 @@ def refined(fit: AnyFit) -> AnyFit:
         return fit
     fit = fit.each(_gains_or_rough)
     for _ in range(_ROUNDS):
-        fit = climbed(fit.each(_with_likeliest_levels), 2)
+        before, fit = fit.levels, climbed(fit.each(_with_likeliest_levels), 2)
+        if np.allclose(fit.levels, before, rtol=_SAME_LEVELS, atol=0):
+            break
     fit = _with_extents(climbed(fit, 6))
     # The last small steps hardly move the gains, which are most of the work.
     fit = climbed(fit.each(lambda each: Fit(each.point)), 6, _SETTLED)
@@ -43,7 +46,7 @@ def _gains_or_rough(fit: Fit) -> Fit:
     if stated == 0 or not fit.model.fields.meg.any():
         return rough
     plain = _plain(rough.under(misfit.smoother()))
-    part = np.arange(len(plain.slopes))[plain.slices["gains"]][fit.model.fields.meg]
+    part = np.arange(len(plain.descent))[plain.slices["gains"]][fit.model.fields.meg]
     variances, axes = np.linalg.eigh(plain.covariance[np.ix_(part, part)])
     pull = plain.covariance[part] @ plain.descent @ axes / variances
     level = _likeliest_gain_level((1 / variances - 1).clip(0) / stated**2, pull / stated, stated)

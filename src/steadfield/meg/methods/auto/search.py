@@ -83,7 +83,7 @@ class Search:
         discount = np.sqrt(np.where(fit.misfit.faulty_channels, fit.misfit.channel_excess, 1))
         response = replace(response, units=response.units * discount)
         explained = response.explained(measured, field := fitted_field(fit.point))
-        while response.is_left(explained, constants.EXPLAINED) and self._has_room(fit):
+        while explained < self.model.enough and self._has_room(fit):
             rest = (measured - field) / response.units[:, None]
             course = self.model.spectrum.whiten(rest[:, response.peak] @ rest)
             left = fit.under(fit.misfit.along(np.vstack([fit.point.denoised_courses(), course])))

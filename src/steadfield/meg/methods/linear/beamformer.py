@@ -14,7 +14,7 @@ from ...problem.trials import Trials
 from ...result import Result
 from ...result.outcome import unexplained_cause
 from ..base import Fit, Method
-from ..blocks import active_locations, by_location, explained_field, visible_axes
+from ..blocks import by_location, explained_field, visible_axes
 from ..peaks import peaks_of
 from . import power
 
@@ -144,13 +144,14 @@ class Beamformer(Method):
         if self.control is not None:
             pseudo_t = np.einsum("li,li->l", weights @ (active - control), weights) / (2 * noise)
 
-        coef = _moments(weights, directions, problem.data)
-        seen = active_locations(coef, problem)
+        courses = weights @ problem.data
+        uncorrected = _moments(directions, courses)
+        seen = np.flatnonzero(errors) if not errors.all() else slice(None)
         maps = {"pseudo_z": pseudo_z, "pseudo_t": pseudo_t}
         ranking = maps.get(self._shown, pseudo_t)
         if ranking is None:
             # Induced activity shows only in the trials' power, a weak response only in the average.
-            evoked = np.einsum("li,li->l", weights @ (problem.data @ problem.data.T), weights)
+            evoked = np.vecdot(courses, courses)
             excess = _standardised(pseudo_z) + _standardised(evoked / noise)
             ranking = np.sqrt(np.maximum(excess, 1e-6 * pseudo_z))
         peaks = peaks_of(problem, ranking)
@@ -160,15 +161,18 @@ class Beamformer(Method):
             details = self._describe(changes, plain, trials)
 
         def refit(gain: Floats, locations: Ints) -> Floats:
-            return _moments(*_filters(gain, allowed[locations], inverse, self.cutoff), problem.data)
+            weights, directions = _filters(gain, allowed[locations], inverse, self.cutoff)
+            return _moments(directions, weights @ problem.data)
 
         def report(coef: Floats) -> Result:
             if (constant := maps.get(self._shown)) is not None:
                 shown = np.repeat(constant[:, None], len(problem.times), axis=1)
             else:
-                shown = np.einsum("lo,lot->lt", directions, by_location(coef, problem))
+                shown = courses
+                if coef is not uncorrected:
+                    shown = np.einsum("lo,lot->lt", directions, by_location(coef, problem))
                 if self._shown == "normalized":
-                    shown /= np.sqrt(noise)[:, None]
+                    shown = shown / np.sqrt(noise)[:, None]
             result = BeamformerResult.from_map(
                 problem,
                 self.name,
@@ -186,7 +190,7 @@ class Beamformer(Method):
                 result = result.with_peaks(peaks, **details)
             return replace(result, statistic=shown[seen])
 
-        return Fit(problem, coef, report, refit, selected=np.sort(peaks))
+        return Fit(problem, uncorrected, report, refit, selected=np.sort(peaks))
 
     def _paired_samples(self, problem: Problem, trials: Trials) -> tuple[Floats, Floats]:
         assert self.control is not None
@@ -249,5 +253,5 @@ def _standardised(power: Floats) -> Floats:
     return centred / (np.median(np.abs(centred)) or 1.0)
 
 
-def _moments(weights: Floats, directions: Floats, data: Floats) -> Floats:
-    return (directions[:, :, None] * (weights @ data)[:, None]).reshape(-1, data.shape[1])
+def _moments(directions: Floats, courses: Floats) -> Floats:
+    return (directions[:, :, None] * courses[:, None]).reshape(-1, courses.shape[1])

@@ -55,7 +55,7 @@ class MinimumNorm(Method):
         scale = problem.column_scale(self.depth) * self._prior_spread(problem)
         gain = problem.gain * scale
         values, vectors = np.linalg.eigh(gain @ gain.T)
-        values, data = np.maximum(values, 0), vectors.T @ problem.data
+        values, data = np.maximum(values, 0), vectors.T @ problem.whitener @ problem.measured.data
         if self.lambda2 == "auto" and problem.held_out is not None:
             lambda2 = _likeliest(values / values.mean(), data)
         elif isinstance(self.lambda2, str):
@@ -63,12 +63,12 @@ class MinimumNorm(Method):
         else:
             lambda2 = self.lambda2
         ridge = lambda2 * values.mean()
-        dual = vectors @ (data / (values + ridge)[:, None])
-        spreader = (gain * scale).T
-        uncorrected = spreader @ dual
+        gain = vectors.T @ gain
+        filters = (gain * scale / (values + ridge)[:, None]).T
+        uncorrected = filters @ data
         spread = None
         if (weights := self._noise_weights(values, ridge)) is not None:
-            variances = weights @ (vectors.T @ gain) ** 2 * scale**2
+            variances = weights @ gain**2 * scale**2
             spread = np.sqrt(by_location(variances, problem).sum(axis=1, keepdims=True))
             spread[spread == 0] = np.inf
 
@@ -79,11 +79,11 @@ class MinimumNorm(Method):
             return scale[columns, None] * (gain.T @ np.linalg.solve(system, problem.data))
 
         def report(coef: Floats) -> Result:
-            statistic = None if spread is None else _sizes(by_location(coef, problem)) / spread
+            statistic = None if spread is None else _sizes(by_location(coef, problem), spread)
             settings = {"lambda2": float(lambda2), "depth": self.depth}
             fitted = None
             if coef is uncorrected and coef.shape[1] > problem.rank:  # the cheaper order
-                fitted = problem.lead_field @ spreader @ dual
+                fitted = problem.lead_field @ filters @ data
             return Result.from_map(
                 problem,
                 self.name,
@@ -170,8 +170,9 @@ def _cross_validated(values: Floats, power: Floats) -> float:
     return float(_CANDIDATES[np.argmin(unexplained**2 @ power / unexplained.sum(axis=1) ** 2)])
 
 
-def _sizes(blocks: Floats) -> Floats:
-    """Signed where the orientation is fixed."""
+def _sizes(blocks: Floats, spread: Floats) -> Floats:
+    """Over the spread, and signed where the orientation is fixed."""
     if blocks.shape[1] == 1:
-        return blocks[:, 0]
-    return np.sqrt(np.einsum("lot,lot->lt", blocks, blocks))
+        return blocks[:, 0] / spread
+    sizes = np.einsum("lot,lot->lt", blocks, blocks)
+    return np.divide(np.sqrt(sizes, out=sizes), spread, out=sizes)

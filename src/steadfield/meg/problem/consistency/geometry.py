@@ -49,12 +49,11 @@ def check_transform(matrix: Floats, name: str) -> None:
 def unplaced(info: mne.Info, names: list[str]) -> list[str]:
     """Return those of the named sensors that have no position, or for MEG no orientation."""
     channels = {channel["ch_name"]: channel for channel in info["chs"]}
-
-    def placed(channel: dict) -> bool:
-        place = channel["loc"][: 3 if channel["kind"] == FIFF.FIFFV_EEG_CH else 12]
-        return bool(np.isfinite(place).all() and place[:3].any() and place[-3:].any())
-
-    return [name for name in names if not placed(channels[name])]
+    places = np.array([channels[name]["loc"] for name in names]).reshape(-1, 12)
+    eeg = [channels[name]["kind"] == FIFF.FIFFV_EEG_CH for name in names]
+    places[eeg, 3:] = 1  # an electrode needs no orientation
+    placed = np.isfinite(places).all(axis=1) & places[:, :3].any(axis=1) & places[:, 9:].any(axis=1)
+    return [names[row] for row in np.flatnonzero(~placed)]
 
 
 def check_sensors(info: mne.Info, names: list[str]) -> list[str]:

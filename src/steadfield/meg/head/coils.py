@@ -11,9 +11,9 @@ import numpy as np
 from mne.io.constants import FIFF
 from mne.transforms import apply_trans
 
-from ..._kernels.sphere import sphere_fields
+from ..._kernels.sphere import free_fields, sphere_fields
 from ..._types import Floats
-from ..head.pose import rotations
+from .pose import rotations
 
 
 class Coils:
@@ -70,15 +70,8 @@ class Coils:
 
     def free_space_fields(self, sources: Floats) -> Floats:
         """Return the fields (sources, 3, channels) of unit dipoles with no conductor."""
-        offsets, normals = self._points[:3, None] - sources.T[..., None], self._points[3:]
-        squares = np.sum(offsets**2, axis=0)
-        offsets *= 1e-7 / (squares * np.sqrt(squares))
-        terms = [
-            offsets[a - 2] * normals[a - 1] - offsets[a - 1] * normals[a - 2] for a in range(3)
-        ]
-        fields, used = np.zeros((len(sources), 3, len(self._ends))), np.diff(self._ends, prepend=0)
-        starts = (self._ends - used)[used > 0]
-        fields[..., used > 0] = np.add.reduceat(np.stack(terms, axis=1), starts, axis=2)
+        fields = np.empty((len(sources), 3, len(self._ends)))
+        free_fields(self._points, self._ends, np.array(sources, float, order="C"), fields)
         return self._compensated(fields)
 
     def _compensated(self, fields: Floats) -> Floats:
@@ -88,15 +81,23 @@ class Coils:
         return fields[..., :count] - fields[..., count:] @ self._compensation.T
 
 
+def has_own_coils(info: mne.Info) -> bool:
+    """Whether a MEG channel has a coil that only MNE, told of it by the user, may know."""
+    picks = mne.pick_types(info, meg=True, ref_meg=bool(info.compensation_grade), exclude=[])
+    return any(_coil_type(info["chs"][pick]) not in _coil_shapes() for pick in picks)
+
+
+def _coil_type(channel: dict) -> int:
+    return int(channel["coil_type"]) & 0xFFFF  # the rest is CTF's grade
+
+
 def _points(channel: dict) -> Floats:
     """Rows of position and weighted normal, in the device frame."""
     if channel["kind"] == FIFF.FIFFV_EEG_CH:
         return np.empty((0, 6))
     # A coil that the user defined counts as a point: only the field's changes are taken from here.
     shapes = _coil_shapes()
-    shape = shapes.get(
-        int(channel["coil_type"]) & 0xFFFF, shapes[FIFF.FIFFV_COIL_POINT_MAGNETOMETER]
-    )
+    shape = shapes.get(_coil_type(channel), shapes[FIFF.FIFFV_COIL_POINT_MAGNETOMETER])
     origin, axes = channel["loc"][:3], channel["loc"][3:].reshape(3, 3)
     return np.hstack([origin + shape[:, 1:4] @ axes, shape[:, :1] * shape[:, 4:] @ axes])
 

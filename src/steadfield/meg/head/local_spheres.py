@@ -7,9 +7,10 @@ from mne.transforms import Transform, apply_trans
 
 from ..._types import Floats
 from ...exceptions import InputError
-from ..head.conductors import head_to_mri
-from ..head.sensors import fit_sphere, sensor_names
 from .coils import Coils
+from .conductors import head_to_mri
+from .forward import as_forward, in_head_frame, used_points, with_references
+from .sensors import fit_sphere, sensor_names
 
 _NEARNESS = 4  # a part of the skull counts by its area over its distance to this power
 
@@ -43,16 +44,11 @@ def local_spheres_forward(
     sides = corners[:, 1:] - corners[:, :1]
     points, areas = corners.mean(axis=1), np.linalg.norm(np.cross(*sides.swapaxes(0, 1)), axis=1)
 
-    single = mne.make_sphere_model(fit_sphere(points)[0], None, verbose="error")
-    forward = mne.make_forward_solution(
-        info, trans, src, single, eeg=False, ignore_ref=not info.compensation_grade, verbose="error"
-    )
-    coils = Coils(info, forward.ch_names, info["dev_head_t"]["trans"])
-    centres = [sphere_centre(points, areas, sensor) for sensor in coils.positions]
-    gain = coils.fields_in_own_spheres(forward["source_rr"], np.array(centres))
-    # MNE rebuilds the gain from the second of these whenever it converts or saves a model.
-    forward["sol"]["data"] = forward["_orig_sol"] = gain.reshape(len(gain), -1)
-    return forward
+    names = sensor_names(info, "meg", info.ch_names)
+    info, src = with_references(info, names), in_head_frame(src, trans)
+    coils = Coils(info, names, info["dev_head_t"]["trans"])
+    centres = np.array([sphere_centre(points, areas, sensor) for sensor in coils.positions])
+    return as_forward(info, trans, src, coils.fields_in_own_spheres(used_points(src), centres))
 
 
 def sphere_centre(points: Floats, areas: Floats, sensor: Floats) -> Floats:
