@@ -128,13 +128,13 @@ ABLATIONS = {
     "looking ahead": Ablation(constant(LOOK_AHEAD=0), "right auditory", COVARIANCE),
     "a second look at a short window": Ablation(constant(CONTEXT=0.0), "right auditory", AVERAGE),
     "explaining a clear peak": Ablation(
-        {f"{AUTO}.search.Search._explain_the_peak": _nothing}, "attention", COVARIANCE
+        {f"{AUTO}.search.SourceSearch._explain_the_peak": _nothing}, "attention", COVARIANCE
     ),
     "undoing attenuation": Ablation(
         {f"{AUTO}.courses._unattenuated": lambda _, courses: courses}, "attention", TRIALS
     ),
     "dropping what no dipole fits": Ablation(
-        {f"{AUTO}.search.Search._drop_misfits": _nothing}, "shuffled channels", AVERAGE
+        {f"{AUTO}.search.SourceSearch._drop_misfits": _nothing}, "shuffled channels", AVERAGE
     ),
     "unseen head error in the regions": Ablation(
         constant(OFFSET_PER_ERROR=0.0), "wrong EEG head, sphere", TRIALS, "coverage"

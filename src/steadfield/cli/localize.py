@@ -45,12 +45,12 @@ def localize(
     skip_mne_kernels_unless_cached()
     from .._parallel import on_cluster
     from ..meg.io.recordings.opening import is_recording
-    from ..meg.pipeline.choice import Choice
+    from ..meg.pipeline.choice import MethodChoice
     from ..meg.pipeline.job import Job
 
     job, choice = (
         Job(data[0], tuple(data[1:]), **settings),
-        Choice.named(method, correction, sources=sources),
+        MethodChoice.named(method, correction, sources=sources),
     )
     is_table = job.data.suffix.lower() in _TABLES
     is_folder = job.data.is_dir() and not is_recording(job.data)

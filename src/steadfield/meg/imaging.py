@@ -12,7 +12,7 @@ from ..exceptions import InputError
 from .head.anatomy import Anatomy
 from .methods import CORRECTIONS, METHODS, Correction, Method
 from .problem import Problem, Recording
-from .problem.baseline import Choice
+from .problem.baseline import BaselineInterval
 from .problem.forward_error import ForwardError
 from .problem.limits import check_map_size
 from .problem.trials import Trials
@@ -31,7 +31,7 @@ def localize(
     data_cov: mne.Covariance | None = None,
     tmin: float | None = None,
     tmax: float | None = None,
-    baseline: Choice = "auto",
+    baseline: BaselineInterval = "auto",
     anatomy: Anatomy | None = None,
 ) -> Result:
     """Find the sources of a recording.
@@ -67,6 +67,21 @@ def localize(
     Returns
     -------
     Result
+
+    References
+    ----------
+    Davies (2017), for the methods and corrections that are not ``"auto"``.
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> result = meg.localize(run.evoked, run.forward, run.noise_cov)
+    >>> result.outcome, len(result.positions)
+    ('sources', 1)
+    >>> bool(abs(result.positions - run.positions).max() < 0.003)
+    True
     """
     if not isinstance(method, Method):
         method = METHODS[as_choice(method, "method", METHODS)]()

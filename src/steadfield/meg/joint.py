@@ -12,7 +12,7 @@ from .head.anatomy import Anatomy
 from .head.sensors import head_points
 from .methods import Auto
 from .problem import Problem, Recording
-from .problem.baseline import Choice
+from .problem.baseline import BaselineInterval
 from .problem.forward_error import ForwardError
 from .problem.limits import check_joint_size, check_map_size
 from .result import Result
@@ -30,7 +30,7 @@ def localize_jointly(
     method: Auto | None = None,
     error: ForwardError | Sequence[ForwardError] | None = None,
     bem: ConductorModel | Sequence[ConductorModel | None] | None = None,
-    baseline: Choice = "auto",
+    baseline: BaselineInterval = "auto",
     anatomy: Anatomy | None = None,
 ) -> list[Result]:
     """Find the sources that one subject's conditions and runs share.
@@ -51,6 +51,17 @@ def localize_jointly(
     -------
     list of Result
         One for each recording, with the same sources in the same order and directions.
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> sources = lab.random_sources(1, 50, seed=0)
+    >>> runs = [lab.run(sources, seed=seed) for seed in (0, 1)]
+    >>> evokeds = [run.evoked for run in runs]
+    >>> first, second = meg.localize_jointly(evokeds, lab.forward, runs[0].noise_cov)
+    >>> bool((first.positions == second.positions).all())
+    True
     """
     if not isinstance(recordings, list | tuple) or not recordings:
         raise InputError("`recordings` must be a list of mne.Evoked or mne.Epochs.")

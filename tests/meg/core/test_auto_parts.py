@@ -12,7 +12,7 @@ from steadfield.meg.methods.auto.fit import Fit
 from steadfield.meg.methods.auto.misfit import Misfit
 from steadfield.meg.methods.auto.model import Model
 from steadfield.meg.methods.auto.point import Point
-from steadfield.meg.methods.auto.search import Search
+from steadfield.meg.methods.auto.search import SourceSearch
 from steadfield.meg.methods.auto.state import Dipole, Maps, State
 
 BUMP = np.exp(-0.5 * np.linspace(-4, 4, 60) ** 2)
@@ -45,7 +45,7 @@ def test_a_short_baseline_teaches_the_pattern_of_diffuse_brain_noise(cap):
 def test_noise_louder_than_measured_shows_in_the_residual(ball):
     model = model_of(ball.run([], seed=0))
     vars(model)["spectrum"] = replace(model.spectrum, data=2.5 * model.spectrum.data)
-    search = Search(model, 3)
+    search = SourceSearch(model, 3)
     search.run()
     assert not search.fit.state.dipoles
 

@@ -7,12 +7,12 @@ from steadfield import InputError
 from steadfield.meg.head import template
 from steadfield.meg.io import reading
 from steadfield.meg.pipeline.analysis import Analysis
-from steadfield.meg.pipeline.choice import Choice
+from steadfield.meg.pipeline.choice import MethodChoice
 from steadfield.meg.pipeline.job import Job
 
 
 def load(path, **settings):
-    return Analysis.load(Job(path, spacing_mm=30, **settings), [Choice()])[0]
+    return Analysis.load(Job(path, spacing_mm=30, **settings), [MethodChoice()])[0]
 
 
 def load_sample(real_data, **settings):
@@ -104,9 +104,9 @@ def test_a_forward_model_of_another_head_position_is_noted(study, tmp_path):
     evoked = study.evoked.copy()
     evoked.info["dev_head_t"]["trans"][0, 3] = 0.012
     evoked.save(tmp_path / "x-ave.fif")
-    notes = load(tmp_path / "x-ave.fif", forward=study.fwd).run(Choice()).notes
+    notes = load(tmp_path / "x-ave.fif", forward=study.fwd).run(MethodChoice()).notes
     assert ["12 mm from" in note for note in notes] == [True] + [False] * (len(notes) - 1)
-    assert not load(study.ave, forward=study.fwd).run(Choice()).doubts
+    assert not load(study.ave, forward=study.fwd).run(MethodChoice()).doubts
 
 
 def test_only_head_positions_during_trials_are_averaged(raw, tmp_path):

@@ -14,7 +14,7 @@ from steadfield import InputError
 from steadfield.meg.pipeline import cohort, filters, trials
 from steadfield.meg.pipeline.analysis import Analysis
 from steadfield.meg.pipeline.bids import bids_members
-from steadfield.meg.pipeline.choice import Choice
+from steadfield.meg.pipeline.choice import MethodChoice
 from steadfield.meg.pipeline.job import Job
 from steadfield.meg.pipeline.noise import read_noise
 from steadfield.meg.pipeline.provenance import provenance
@@ -107,7 +107,7 @@ def test_every_part_of_a_split_file_is_hashed(raw, tmp_path):
         tmp_path / "x_raw.fif", split_size="3MB"
     )
     assert len(parts) > 1
-    found = provenance(Job(parts[0]), [Choice()])["inputs"]["data"]
+    found = provenance(Job(parts[0]), [MethodChoice()])["inputs"]["data"]
     assert found["bytes"] == sum(part.stat().st_size for part in parts)
 
 
@@ -172,7 +172,7 @@ def test_a_trace_that_ends_early_is_refused_by_the_command(raw, tmp_path):
     with pytest.raises(InputError, match="trace of this whole recording"):
         Analysis.load(
             Job(tmp_path / "x_raw.fif", condition="1", tmax=0.1, head_pos=tmp_path / "x.pos"),
-            [Choice()],
+            [MethodChoice()],
         )
 
 

@@ -12,6 +12,24 @@ def earth_movers_distance(
     """Return the mean distance, in metres, that carries estimated sources onto the true ones.
 
     Each source weighs the norm of its moment over all times. With none it is NaN.
+
+    Parameters
+    ----------
+    positions, true_positions : ndarray (k, 3)
+        In metres; the two may differ in k.
+    moments, true_moments : ndarray (k, 3, times)
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield import meg
+    >>> here, there, moments = np.zeros((1, 3)), np.array([[0.01, 0, 0]]), np.ones((1, 3, 5))
+    >>> round(meg.earth_movers_distance(here, moments, there, moments), 6)
+    0.01
     """
     if not len(positions) or not len(true_positions):
         return np.nan

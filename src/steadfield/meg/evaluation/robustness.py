@@ -22,7 +22,7 @@ from ..problem.limits import check_draws
 from .survival import Robustness as Robustness
 from .survival import rerun
 
-_THESIS_TRIALS = (1000, 500, 250, 100, 50, 25, 10, 5)
+_TRIAL_COUNTS = (1000, 500, 250, 100, 50, 25, 10, 5)
 
 
 def sensitivity(
@@ -53,6 +53,20 @@ def sensitivity(
         For each level. The levels share their directions.
     evoked, forward, noise_cov, correction, error, bem, data_cov, tmin, tmax
         As in `localize`.
+
+    Returns
+    -------
+    Robustness
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> inputs = run.evoked, run.forward, run.noise_cov
+    >>> study = meg.sensitivity(*inputs, "lasso", levels_mm=[2], n_draws=2)
+    >>> type(study).__name__
+    'Robustness'
     """
     levels = as_floats(levels_mm, "levels_mm", 1)
     if levels.min() < 0 or levels.max() > 30:
@@ -109,6 +123,24 @@ def stability(
         Subsets of each size.
     forward, noise_cov, correction, error, bem, tmin, tmax
         As in `localize`.
+
+    Returns
+    -------
+    Robustness
+
+    References
+    ----------
+    Davies (2017), section 2.4.1.
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), trials=20, seed=0)
+    >>> inputs = run.epochs, run.forward, run.noise_cov
+    >>> study = meg.stability(*inputs, "lasso", counts=[10], n_draws=2)
+    >>> type(study).__name__
+    'Robustness'
     """
     if not isinstance(epochs, mne.BaseEpochs):
         raise InputError(f"Removing trials needs mne.Epochs, not {type(epochs).__name__}.")
@@ -119,7 +151,7 @@ def stability(
         epochs = epochs if epochs.preload else epochs.copy().load_data()
     total = len(epochs)
     if counts is None:
-        counts = [count for count in _THESIS_TRIALS if count < total] or [(total + 1) // 2]
+        counts = [count for count in _TRIAL_COUNTS if count < total] or [(total + 1) // 2]
     sizes = np.array([as_count(count, "Each of counts") for count in counts])
     if not len(sizes) or sizes.max() > total:
         raise InputError(f"counts must hold numbers of trials from 1 to {total}.")

@@ -28,7 +28,17 @@ _BRAIN_DIPOLES = 1000
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A dipole, or with ``radius_mm`` a flat disc of parallel dipoles that faces its moment."""
+    """A dipole, or with ``radius_mm`` a flat disc of parallel dipoles that faces its moment.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> place, moment = np.array([-0.04, 0, 0.09]), np.array([0, 2e-8, 0])
+    >>> lab.run([meg.Source(place, moment, np.hanning(50))], seed=0).evoked.data.shape
+    (274, 50)
+    """
 
     position: Floats  # (3,), metres, head frame
     moment: Floats  # (3,), Am, where the time course is 1
@@ -76,7 +86,16 @@ class Simulation:
 
 @dataclass(frozen=True, eq=False)
 class Simulator:
-    """Makes recordings in ``true_bem``, to be analysed with ``forward`` and ``bem``."""
+    """Makes recordings in ``true_bem``, to be analysed with ``forward`` and ``bem``.
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(2, seed=0), error=meg.ForwardError(), seed=0)
+    >>> run.evoked.data.shape, run.positions.shape
+    ((274, 125), (2, 3))
+    """
 
     info: mne.Info
     forward: mne.Forward
@@ -157,7 +176,7 @@ class Simulator:
         """Simulate one recording. ``samples`` sets its length only if there are no sources.
 
         A ``ForwardError`` moves and miscalibrates the sensors that record. An additive or
-        multiplicative error is put into the returned forward model, as in the thesis. With more
+        multiplicative error is put into the returned forward model, as in Davies (2017). With more
         than one trial, the trials are returned too.
         """
         error_rng, noise_rng, covariance_rng = np.random.default_rng(seed).spawn(3)

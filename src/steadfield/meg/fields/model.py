@@ -197,7 +197,7 @@ class FieldModel:
         return np.moveaxis(slopes, 1, -1).astype(float)
 
     @cached_property
-    def _pose_maps(self) -> Floats:
+    def _pose_maps(self) -> np.ndarray:
         """Matrices (6, channels, channels) that give any brain field's slope in each pose axis.
 
         A field is expanded, with minimum norm, in dipoles that lie just under the sensors.

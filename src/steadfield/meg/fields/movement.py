@@ -20,6 +20,25 @@ def movement_averaged(
     """Return the forward model on the same sources, averaged over a trace of head positions.
 
     This is the lead field of trials that were averaged without movement compensation.
+
+    Parameters
+    ----------
+    forward : mne.Forward
+    info : mne.Info
+        The recording's header.
+    bem : mne.bem.ConductorModel
+        The forward model's conductor.
+    head_positions : array (times, 10)
+        As ``mne.chpi.read_head_pos`` returns them.
+
+    Returns
+    -------
+    mne.Forward
+
+    Examples
+    --------
+    >>> trace = mne.chpi.read_head_pos("run.pos")  # doctest: +SKIP
+    >>> forward = meg.movement_averaged(forward, raw.info, bem, trace)  # doctest: +SKIP
     """
     check_trace_applies(info, trace := as_trace(head_positions))
     return averaged_over(forward, info, bem, trace)

@@ -143,6 +143,11 @@ def match_sources(results: Mapping[str, Result | Sequence[Result]]) -> Group:
     -------
     Group
         `save` writes its tables and its report.
+
+    Examples
+    --------
+    >>> group = meg.match_sources({"01": first, "02": second, "03": third})  # doctest: +SKIP
+    >>> meg.save(group, "group")  # doctest: +SKIP
     """
     participants = []
     for name, own in results.items():

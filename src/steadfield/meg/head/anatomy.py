@@ -44,6 +44,12 @@ class Anatomy:
         From the head frame to the frame of :meth:`conductor`.
     error : float
         The standard deviation, in metres, that a template adds to MNI positions; else 0.
+
+    Examples
+    --------
+    >>> anatomy = meg.Anatomy.from_template(evoked.info)  # doctest: +SKIP
+    >>> forward = anatomy.forward(evoked.info)  # doctest: +SKIP
+    >>> meg.localize(evoked, forward, anatomy=anatomy).mni_positions  # doctest: +SKIP
     """
 
     to_mni: Floats = field(repr=False)

@@ -34,6 +34,20 @@ def local_spheres_forward(
     -------
     mne.Forward
         For any method of `localize`, and for MNE.
+
+    References
+    ----------
+    Huang, Mosher and Leahy (1999).
+
+    Davies (2017), section 1.4.
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> trans, src = lab.forward["mri_head_t"], lab.forward["src"]
+    >>> meg.local_spheres_forward(lab.info, trans, src, lab.bem)["nchan"]
+    274
     """
     surfaces = inner_skull.get("surfs") if isinstance(inner_skull, dict) else inner_skull
     if not surfaces or not sensor_names(info, "meg"):

@@ -44,6 +44,16 @@ def save(
         Made if need be. The files appear in it together, once all have been written.
     overwrite : bool
         Replace earlier results in the folder; without it they are an error. Other files stay.
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> meg.save(meg.localize(run.evoked, run.forward, run.noise_cov), "results")
+    >>> from pathlib import Path
+    >>> Path("results/report.html").is_file()
+    True
     """
     names = GROUP_OUTPUTS if isinstance(result, Group) else OUTPUTS
     with output_folder(Path(folder).expanduser(), names, overwrite) as staging:

@@ -12,7 +12,7 @@ from ..result import Result
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
+class PenalisedForm:
     """The penalised regression that a method solved, for the corrections that alter it.
 
     Attributes
@@ -33,7 +33,7 @@ class Regression:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class Solution:
     """A method's solution of ``data = gain @ coef``, and the means to repeat and report it.
 
     Attributes
@@ -47,7 +47,7 @@ class Fit:
     refit : callable, optional
         ``refit(gain, locations)`` solves again, with the tuning held, on a whitened ``gain`` that
         stands for the problem's at those ``locations``.
-    regression : Regression, optional
+    regression : PenalisedForm, optional
     selected : ndarray, optional
         The locations that the method singles out, if not all those with a current.
     """
@@ -78,5 +78,5 @@ class Method(ABC):
     loose: float = field(default=1.0, kw_only=True)
 
     @abstractmethod
-    def fit(self, problem: Problem, trials: Trials) -> Fit:
+    def fit(self, problem: Problem, trials: Trials) -> Solution:
         """Tune the method and solve ``problem``."""

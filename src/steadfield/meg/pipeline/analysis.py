@@ -21,7 +21,7 @@ from ..problem.consistency.trace import at_trials, check_trace_applies
 from ..problem.forward_error import ForwardError
 from ..problem.limits import check_joint_size, check_trials_together
 from ..result import Result
-from .choice import Choice, check_choices, entry_errors, forward_error_levels
+from .choice import MethodChoice, check_choices, entry_errors, forward_error_levels
 from .conductor import HeadModel, check_head_options, modelled
 from .job import Job
 from .noise import read_noise
@@ -43,7 +43,7 @@ class Analysis:
     notes: tuple[str, ...]
 
     @classmethod
-    def load(cls, job: Job, choices: list[Choice]) -> list[Self]:
+    def load(cls, job: Job, choices: list[MethodChoice]) -> list[Self]:
         """Read each part's files, the quick ones first, so that most faults show early."""
         check_choices(job, choices)
         check_head_options(job)
@@ -78,7 +78,7 @@ class Analysis:
             analyses.append(cls(part, recording, *models, tuple(notes)))
         return analyses
 
-    def run(self, choice: Choice, n_jobs: int = 1) -> Result:
+    def run(self, choice: MethodChoice, n_jobs: int = 1) -> Result:
         simex = methods.Simex(n_jobs=n_jobs) if choice.correction == "simex" else None
         error: Any = self.error
         if choice.correction and (stated := entry_errors(self.job)):
@@ -116,7 +116,7 @@ class Analysis:
         return replace(result, problem=problem)
 
 
-def run_jointly(analyses: list[Analysis], choice: Choice) -> list[Result]:
+def run_jointly(analyses: list[Analysis], choice: MethodChoice) -> list[Result]:
     def each(name: str) -> list[Any]:
         return [getattr(analysis, name) for analysis in analyses]
 

@@ -13,7 +13,7 @@ from .job import Job
 
 
 @dataclass(frozen=True)
-class Choice:
+class MethodChoice:
     method: str = "auto"
     correction: str | None = None
     sources: int | None = None  # how many "auto" must return
@@ -70,7 +70,7 @@ def forward_error_levels(job: Job) -> dict[str, Any]:
     return {name: level for name, level in stated.items() if level is not None}
 
 
-def check_choices(job: Job, choices: list[Choice]) -> None:
+def check_choices(job: Job, choices: list[MethodChoice]) -> None:
     """Refuse, before any work, methods and corrections that do not suit the job."""
     entrywise = entry_errors(job)
     corrections = {choice.correction for choice in choices} - {None}

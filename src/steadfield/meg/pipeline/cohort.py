@@ -18,7 +18,7 @@ from ..group.study import Group
 from ..io.saving import OUTPUTS
 from ..io.stored import stored_request
 from ..result.privacy import RevealingError
-from .choice import Choice
+from .choice import MethodChoice
 from .provenance import provenance
 from .single import localize_job
 from .summary import Member, Outcome, Summary
@@ -35,7 +35,7 @@ class Cohort:
 def localize_cohort(
     members: list[Member],
     listing: Path,
-    choice: Choice,
+    choice: MethodChoice,
     folder: Path,
     overwrite: bool = False,
     n_jobs: int = 1,
@@ -74,7 +74,7 @@ def localize_cohort(
         return Cohort(list(summary.outcomes.values()), summary.write_with_groups())
 
 
-def _is_done(member: Member, choice: Choice, folder: Path, overwrite: bool) -> bool:
+def _is_done(member: Member, choice: MethodChoice, folder: Path, overwrite: bool) -> bool:
     if not earlier_results(folder, OUTPUTS):
         return False
     stored = stored_request(folder)
@@ -102,7 +102,7 @@ def _refuse_another_cohort(folder: Path, members: list[Member]) -> None:
 
 
 def _surviving(
-    members: list[Member], choice: Choice, folder: Path, n_jobs: int
+    members: list[Member], choice: MethodChoice, folder: Path, n_jobs: int
 ) -> Iterator[tuple[Member, str, str]]:
     """A dead worker takes its fellows' tasks with it, so the first left is then tried alone."""
     task, alone = partial(_run, choice=choice, folder=folder), False
@@ -123,7 +123,7 @@ def _surviving(
             alone = not alone
 
 
-def _run(member: Member, choice: Choice, folder: Path) -> tuple[str, str, str]:
+def _run(member: Member, choice: MethodChoice, folder: Path) -> tuple[str, str, str]:
     """Return the id, and any problem: for the summary, then in full, when it may hold paths."""
     try:
         if member.fault:

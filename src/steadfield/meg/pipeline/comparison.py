@@ -15,7 +15,7 @@ from ..io.saving import OUTPUTS, write_rows
 from ..report import Entry, comparison_page
 from ..result.table import COLUMNS, source_table
 from .analysis import Analysis
-from .choice import Choice
+from .choice import MethodChoice
 from .job import Job
 from .provenance import provenance
 
@@ -26,19 +26,21 @@ def compare_job(
     job: Job, names: list[str], folder: Path, overwrite: bool = False, n_jobs: int = 1
 ) -> list[Entry]:
     """Run methods named like ``lasso`` or ``lasso+simex``; with none, the usual ones."""
-    choices = list(dict.fromkeys(Choice.named(*name.split("+", 1)) for name in names or _USUAL))
+    choices = list(
+        dict.fromkeys(MethodChoice.named(*name.split("+", 1)) for name in names or _USUAL)
+    )
     if len(job.parts()) > 1:
         raise InputError("Methods are compared on one condition; give one.")
     with output_folder(folder, OUTPUTS, overwrite, job.inputs) as staging:
         [analysis] = Analysis.load(job, choices)
         if not names and (job.data_cov or isinstance(analysis.recording, mne.BaseEpochs)):
-            choices.append(Choice("beamformer"))
+            choices.append(MethodChoice("beamformer"))
         entries = [_timed(analysis, choice, n_jobs) for choice in choices]
         _write(staging, provenance(job, choices), entries)
     return entries
 
 
-def _timed(analysis: Analysis, choice: Choice, n_jobs: int) -> Entry:
+def _timed(analysis: Analysis, choice: MethodChoice, n_jobs: int) -> Entry:
     start = time.perf_counter()
     try:
         result = analysis.run(choice, n_jobs)

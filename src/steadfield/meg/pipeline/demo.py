@@ -16,7 +16,7 @@ from ..io.saving import OUTPUTS
 from ..problem.forward_error import ForwardError
 from ..result import Result
 from .analysis import Analysis
-from .choice import Choice
+from .choice import MethodChoice
 from .job import Job
 from .single import write_analysis
 
@@ -56,10 +56,10 @@ def run_demo(folder: Path | None = None, overwrite: bool = False, seed: int = 0)
     ):
         with step("Simulating a CTF-275 recording with a misplaced head and miscalibrated sensors"):
             job = _simulate(sources, Path(place), seed)
-        [analysis] = Analysis.load(job, [Choice()])
-        result = analysis.run(Choice())
+        [analysis] = Analysis.load(job, [MethodChoice()])
+        result = analysis.run(MethodChoice())
         if folder:
-            write_analysis(Path(place), result, analysis, Choice(), positions)
+            write_analysis(Path(place), result, analysis, MethodChoice(), positions)
     peak_times = np.array([_TIMES[source.time_course.argmax()] for source in sources])
     sizes = np.array([np.linalg.norm(source.moment) for source in sources])
     return Demo(result, list(_RESPONSE), positions, peak_times, sizes)

@@ -9,12 +9,12 @@ from ..._versions import versions
 from ..head.volumes import atlas_table
 from ..io.record import as_stored, fingerprint
 from ..problem.forward_error import ForwardError
-from .choice import Choice, forward_error_levels
+from .choice import MethodChoice, forward_error_levels
 from .job import FILES, Job
 from .recordings import open_data
 
 
-def provenance(job: Job, choices: list[Choice]) -> dict[str, Any]:
+def provenance(job: Job, choices: list[MethodChoice]) -> dict[str, Any]:
     """Return the inputs, the settings, and a ``request`` that is equal only for the same run."""
     error = ForwardError(**forward_error_levels(job))
     # Conditions are stored with the findings, once they have been made anonymous.

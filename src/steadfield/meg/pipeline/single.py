@@ -11,13 +11,13 @@ from ..group.conditions import Conditions
 from ..io.saving import OUTPUTS, write_conditions, write_result
 from ..result import Result
 from .analysis import Analysis, run_jointly
-from .choice import Choice
+from .choice import MethodChoice
 from .job import Job
 from .provenance import provenance
 
 
 def localize_job(
-    job: Job, choice: Choice, folder: Path, overwrite: bool = False, n_jobs: int = 1
+    job: Job, choice: MethodChoice, folder: Path, overwrite: bool = False, n_jobs: int = 1
 ) -> Result | Conditions:
     """Read a job's files, localise, and save. Several conditions or runs share their sources."""
     choice = choice.for_job(job)
@@ -36,7 +36,11 @@ def localize_job(
 
 
 def write_analysis(
-    folder: Path, result: Result, analysis: Analysis, choice: Choice, truth: Floats | None = None
+    folder: Path,
+    result: Result,
+    analysis: Analysis,
+    choice: MethodChoice,
+    truth: Floats | None = None,
 ) -> None:
     write_result(folder, result, provenance(analysis.job, [choice]), _grid(analysis), truth)
 

@@ -11,7 +11,7 @@ from ...exceptions import InputError
 from .messages import Doubt
 
 Interval: TypeAlias = tuple[float | None, float | None]
-Choice: TypeAlias = Interval | str | None
+BaselineInterval: TypeAlias = Interval | str | None
 
 MIN_BASELINE = 10  # samples; fewer say too little of the noise
 _ENOUGH = 0.05  # seconds before a window, that beat a longer baseline which reaches into it
@@ -32,7 +32,12 @@ class Baseline:
 
     @classmethod
     def of(
-        cls, data: Floats, times: Floats, window: slice, stated: Choice, applied: Interval | None
+        cls,
+        data: Floats,
+        times: Floats,
+        window: slice,
+        stated: BaselineInterval,
+        applied: Interval | None,
     ) -> Self:
         """Choose for ``data`` (channels, samples), which the interval ``applied`` has corrected."""
         if stated is None:

@@ -30,6 +30,13 @@ class ForwardError:
         Of an EEG cap's slide over the scalp, about each axis.
     skull : float
         Of the logarithm of the skull's conductivity, for EEG; 0.7 is a factor of two.
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> error = meg.ForwardError(translation_mm=4, rotation_deg=2, gain=0.03)
+    >>> error.pose_covariance.shape
+    (6, 6)
     """
 
     translation_mm: float = 2.0

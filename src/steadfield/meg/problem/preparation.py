@@ -11,7 +11,7 @@ from ..._types import Floats, Ints
 from ...exceptions import InputError
 from ..head.source_space import SourceSpace, unpack_forward
 from . import whitening
-from .baseline import Baseline, Choice, time_window
+from .baseline import Baseline, BaselineInterval, time_window
 from .channels import faulty_channels, kind_scale, usable_channels
 from .consistency import geometry, header
 from .consistency.sizes import check_sizes
@@ -32,7 +32,7 @@ def prepared(
     tmin: float | None,
     tmax: float | None,
     loose: float,
-    baseline: Choice,
+    baseline: BaselineInterval,
 ) -> dict[str, Any]:
     """Return the fields of `Problem`."""
     _check_inputs(recording, forward, noise_cov)

@@ -15,7 +15,7 @@ from ..head import template_head
 from ..head.anatomy import CONDUCTOR_ERROR, Anatomy
 from ..head.pose import pose_between
 from ..head.source_space import SourceSpace
-from .baseline import MIN_BASELINE, Baseline, Choice
+from .baseline import MIN_BASELINE, Baseline, BaselineInterval
 from .consistency import geometry
 from .covariance import overfit_remedy, recalibration
 from .forward_error import ForwardError
@@ -103,7 +103,7 @@ class Problem:
         tmin: float | None = None,
         tmax: float | None = None,
         loose: float = 1.0,
-        baseline: Choice = "auto",
+        baseline: BaselineInterval = "auto",
     ) -> Self:
         """Check that the inputs belong together, correct the baseline, and whiten.
 

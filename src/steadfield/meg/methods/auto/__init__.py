@@ -9,12 +9,12 @@ from ....exceptions import InputError
 from ...problem import Problem
 from ...problem.trials import Trials
 from ...result import Result
-from ..base import Fit, Method
+from ..base import Method, Solution
 from .context import narrowed, widened
 from .joint_search import JointSearch
 from .model import Model
 from .refinement import refined
-from .search import Search
+from .search import SourceSearch
 from .summary import summarise
 
 _DIMENSIONS_A_SOURCE = 6  # a source takes up to five numbers from a map, and the noise the rest
@@ -34,6 +34,16 @@ class Auto(Method):
         False holds sources at the forward model's locations.
     n_sources : int, optional
         Return exactly so many sources, however improbable the weakest.
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> method = meg.methods.Auto(n_sources=2)
+    >>> result = meg.localize(run.evoked, run.forward, run.noise_cov, method)
+    >>> (result.probabilities > 0.5).tolist()
+    [True, False]
     """
 
     name: ClassVar[str] = "auto"
@@ -45,11 +55,11 @@ class Auto(Method):
     off_grid: bool = True
     n_sources: int | None = None
 
-    def fit(self, problem: Problem, trials: Trials) -> Fit:
+    def fit(self, problem: Problem, trials: Trials) -> Solution:
         [result] = self.fit_jointly([problem])
         if result.outcome == "no response":
             result = self._second_look(result.problem) or result
-        return Fit(result.problem, result.currents, lambda _: result)
+        return Solution(result.problem, result.currents, lambda _: result)
 
     def _second_look(self, problem: Problem) -> Result | None:
         wide = widened(problem)
@@ -69,7 +79,7 @@ class Auto(Method):
             search: Any = (
                 JointSearch(models, most, exactly)
                 if models[1:]
-                else Search(models[0], most, exactly)
+                else SourceSearch(models[0], most, exactly)
             )
             search.run()
             return summarise(refined(search.fit), search)
@@ -81,7 +91,7 @@ def has_sources(problem: Problem) -> bool:
         model = Model(problem, off_grid=True)
         # One source is enough to say yes, but a weak one may hide in its fellows' misfit.
         for most in sorted({1, min(Auto.max_sources, _room(problem))}):
-            search = Search(model, most)
+            search = SourceSearch(model, most)
             search.run()
             if search.fit.state.dipoles:
                 return True

@@ -14,7 +14,7 @@ from .state import Artefact, State
 
 def best_turn(point: Point, course: Floats) -> State | None:
     """Return the state with one more axis, at the dipole where that explains most."""
-    state, model, regression, starts = point.state, point.model, _Regression(point, course), []
+    state, model, regression, starts = point.state, point.model, _Unexplained(point, course), []
     for index, dipole in enumerate(state.dipoles if model.space.n_orient == 3 else ()):
         fields = point.maps.sensed(point.maps.fields[index])
         sizes = np.linalg.svd(fields / model.units, compute_uv=False)
@@ -29,7 +29,7 @@ def best_turn(point: Point, course: Floats) -> State | None:
 
 def best_artefact(point: Point, course: Floats) -> State | None:
     """Return the state with one more artefact, from the region that explains most."""
-    state, model, regression, starts = point.state, point.model, _Regression(point, course), []
+    state, model, regression, starts = point.state, point.model, _Unexplained(point, course), []
     for region, maps in model.outside.items():
         gain, mixture = regression.on(maps)
         if gain > 0:
@@ -52,7 +52,7 @@ def is_outside(left: Fit, inside: Fit, outside: Fit) -> bool:
     return outside.cost < inside.cost - constants.INSIDE_ADVANTAGE * gain - constants.INSIDE_ODDS
 
 
-class _Regression:
+class _Unexplained:
     """The residual on one time course, given as a mixture of the components."""
 
     def __init__(self, point: Point, course: Floats) -> None:

@@ -6,7 +6,7 @@ and conditions can differ in which blocks they share.
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -346,7 +346,7 @@ class Gains(SharedBlock):
     def gram(self) -> Floats:
         """The slopes' weighted products with each other."""
         pairs = zip(self._field, self.point.misfit.precisions, strict=True)
-        return sum(field[:, None] * precision * field for field, precision in pairs)
+        return reduce(np.add, (field[:, None] * precision * field for field, precision in pairs))
 
 
 def blocks_of(point: Point, fine: bool, lead: Point | None = None) -> list[Block]:

@@ -18,7 +18,7 @@ from .fit import Fit, climbed
 from .joint_fit import JointFit
 from .model import Model
 from .point import Point
-from .search import Search
+from .search import SourceSearch
 from .state import Dipole, Maps, State
 
 _OTHER_AXIS = 0.5  # share of a direction outside a dipole's axes, past which it gets one more
@@ -29,7 +29,7 @@ class JointSearch:
 
     def __init__(self, models: list[Model], most: int, exactly: bool = False) -> None:
         self.most, self.exactly = most, exactly
-        self.searches = [Search(model, most) for model in models]
+        self.searches = [SourceSearch(model, most) for model in models]
         self.log_odds: Floats = np.empty(0)
         self.next_best: float | None = None
 

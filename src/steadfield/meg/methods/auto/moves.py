@@ -14,7 +14,7 @@ _NEIGHBOURS = 60
 _SAME_COURSE = 0.7  # correlation
 
 
-def grown(fit: Fit, scan: Scan, dipole_only: bool = False) -> Fit:
+def grown(fit: Fit, scan: Scan) -> Fit:
     """Add the most surprising map: a new dipole, an old one's next axis, or an artefact."""
     model, state, new = fit.model, fit.state, len(fit.point.maps.brain)
     peaks = scan.peaks(2)
@@ -29,15 +29,14 @@ def grown(fit: Fit, scan: Scan, dipole_only: bool = False) -> Fit:
         points, courses = points[:1], courses[:1]
     left = fit.under(fit.misfit.along(np.vstack([fit.point.denoised_courses(), *courses])))
     best = _cheapest(*(climbed(Fit(Point(point.maps, left.misfit)), 4) for point in points))
-    if not dipole_only:
-        course = best.point.amplitudes[:, new]
-        turned = _rival(left, best, best_turn(left.point, course))
-        outside = _rival(left, best, best_artefact(left.point, course))
-        if outside and is_outside(left, best, outside):
-            best = outside
-        # A new dipole had a whole brain to choose its place from.
-        if turned and turned.cost < best.cost + 2 * model.looks:
-            best = turned
+    course = best.point.amplitudes[:, new]
+    turned = _rival(left, best, best_turn(left.point, course))
+    outside = _rival(left, best, best_artefact(left.point, course))
+    if outside and is_outside(left, best, outside):
+        best = outside
+    # A new dipole had a whole brain to choose its place from.
+    if turned and turned.cost < best.cost + 2 * model.looks:
+        best = turned
     return fitted(model, best.state, best.misfit)
 
 

@@ -11,10 +11,10 @@ from .fit import Fit
 from .joint_fit import JointFit
 from .joint_search import JointSearch
 from .moves import neighbourhood
-from .search import Search
+from .search import SourceSearch
 
 
-def position_covariances(fit: Fit | JointFit, search: Search | JointSearch) -> Floats:
+def position_covariances(fit: Fit | JointFit, search: SourceSearch | JointSearch) -> Floats:
     """Return (dipoles, 3, 3), with every other unknown and the doubt about other maps included."""
     count, first = len(fit.state.dipoles), fit if isinstance(fit, Fit) else fit.fits[0]
     if not count:
@@ -74,7 +74,7 @@ def _on_the_grid(fit: Fit, index: int, covariance: Floats) -> Floats:
     return offsets.T * weights @ offsets + capped + space.spacing**2 / 12 * np.eye(3)
 
 
-def _doubt(search: Search | JointSearch) -> Floats:
+def _doubt(search: SourceSearch | JointSearch) -> Floats:
     """How the sources move if a doubtful map is absent, or a rejected one is real."""
     positions = search.fit.state.positions
     doubt = np.zeros((len(positions), 3, 3))

@@ -16,9 +16,10 @@ from .scan import Scanner, spread_over
 from .state import Maps, State
 
 _RELEARNINGS = 4
+_FORCED_STARTS = 5
 
 
-class Search:
+class SourceSearch:
     """After :meth:`run`, ``fit`` holds the maps that are more likely real than not.
 
     With ``exactly``, it holds ``most`` dipoles whatever their odds.
@@ -40,7 +41,7 @@ class Search:
         self._explain_the_peak()
         self._drop_misfits()
         while self.exactly and len(self.fit.state.dipoles) < self.most:
-            self._accept(moves.grown(self.fit, self.scanner.scan(self.fit), dipole_only=True))
+            self._force_a_dipole()
             self.next_best = self.rejected = None
 
     def rivals(self) -> list[tuple[Floats, float]]:
@@ -102,6 +103,15 @@ class Search:
             self.fit = fitted(self.model, state, self.fit.misfit)
             self.log_odds = np.delete(self.log_odds, column)
             self.gave_up, self.next_best, self.rejected = True, None, None
+
+    def _force_a_dipole(self) -> None:
+        """Add the best that is not half of a real source, which would leave both in doubt."""
+        before, convincing = self.fit, np.sum(self.log_odds > 0)
+        for _, dipole in self.scanner.scan(before).peaks(_FORCED_STARTS):
+            state = before.state.with_dipole(len(before.state.dipoles), dipole)
+            self._accept(fitted(self.model, state, before.misfit))
+            if np.sum(self.log_odds > 0) >= convincing:
+                return
 
     def _has_room(self, fit: Fit) -> bool:
         most_maps = min(2 * self.most + 2, max(self.model.problem.rank // 3, 1))

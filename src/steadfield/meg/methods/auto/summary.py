@@ -16,19 +16,19 @@ from .joint_search import JointSearch
 from .point import Point
 from .refinement import exact_pose_step
 from .regions import position_covariances
-from .search import Search
+from .search import SourceSearch
 from .state import State
 
 _USER_UNITS = np.repeat([1000, 180 / np.pi], 3)  # mm and degrees
 
 
-def summarise(fit: Fit | JointFit, search: Search | JointSearch) -> list[Result]:
+def summarise(fit: Fit | JointFit, search: SourceSearch | JointSearch) -> list[Result]:
     """Describe ``fit``, the refinement of what the search found, for each of its recordings."""
     if isinstance(fit, Fit):
         fits, points = [fit], [fit.stepped(exact_pose_step(fit))]
     else:
         fits, points = fit.fits, fit.stepped(exact_pose_step(fit))
-    searches = [search] if isinstance(search, Search) else search.searches
+    searches = [search] if isinstance(search, SourceSearch) else search.searches
     state, count = points[0].state, len(fit.state.dipoles)
     positions = _on_the_surface(state.positions, fit.model.space)
     moves = positions - fit.state.positions
@@ -98,7 +98,7 @@ def _on_the_surface(positions: Floats, space: SourceSpace) -> Floats:
     return positions - heights * normals
 
 
-def _selection(log_odds: Floats, next_best: float | None, search: Search) -> Selection:
+def _selection(log_odds: Floats, next_best: float | None, search: SourceSearch) -> Selection:
     steps, count = np.sort(log_odds)[::-1], len(log_odds)
     reason = "No source stands out from the noise."
     if search.gave_up and not count:
@@ -144,7 +144,7 @@ def _calibration(fit: Fit, state: State) -> Calibration:
     )
 
 
-def _remarks(fit: Fit, search: Search | JointSearch) -> tuple[str, ...]:
+def _remarks(fit: Fit, search: SourceSearch | JointSearch) -> tuple[str, ...]:
     remarks: list[str] = []
     if len(fit.state.dipoles) == search.most and not search.exactly:
         limit = (

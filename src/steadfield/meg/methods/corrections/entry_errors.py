@@ -24,6 +24,24 @@ def relative_error(
 
     That is, of each entry if ``kind`` is ``"multiplicative"``, and of each column's root mean
     square if it is ``"additive"``. Neither depends on the gain's units.
+
+    Parameters
+    ----------
+    forward : mne.Forward
+    level : float
+    kind : {"multiplicative", "additive"}
+
+    Returns
+    -------
+    MultiplicativeError or AdditiveError
+        To pass to `localize` as ``error``, with a correction.
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> type(meg.methods.relative_error(lab.forward, 0.1)).__name__
+    'MultiplicativeError'
     """
     level = as_number(level, "level (a fraction, so 0.1 for 10%)", 0, 2)
     if as_choice(kind, "kind", ["additive", "multiplicative"]) == "multiplicative":

@@ -11,7 +11,7 @@ from ....corrections.corrected import CorrectedNet
 from ....corrections.ridge import CorrectedRidge
 from ....error_models import AdditiveError, MeasurementError, MultiplicativeError
 from ....error_models.moments import restrict, times
-from ..base import Fit, Regression
+from ..base import PenalisedForm, Solution
 from ..blocks import columns_of, currents_from
 from .correction import Correction
 from .entry_errors import StatedGain
@@ -26,7 +26,7 @@ class MomentCorrection(Correction):
     """Carries the error into the method's own basis, and the solution back."""
 
     def _correct(
-        self, fit: Fit, error: MeasurementError, locations: Ints, remarks: list[str]
+        self, fit: Solution, error: MeasurementError, locations: Ints, remarks: list[str]
     ) -> Floats | None:
         stated = StatedGain.of(fit.problem, error, locations)
         regression, columns = fit.regression, columns_of(locations, fit.problem)
@@ -43,7 +43,12 @@ class MomentCorrection(Correction):
 
     @abstractmethod
     def _solve(
-        self, naive: Regression, gain: Floats, covariance: Floats, data: Floats, remarks: list[str]
+        self,
+        naive: PenalisedForm,
+        gain: Floats,
+        covariance: Floats,
+        data: Floats,
+        remarks: list[str],
     ) -> Floats:
         """The corrected solution (times, columns), given the error covariance of a row of gain."""
 
@@ -58,6 +63,23 @@ class Corrected(MomentCorrection):
     ----------
     selected_only : bool
         Keep to the locations that the uncorrected fit selected.
+
+    References
+    ----------
+    Loh and Wainwright (2012).
+
+    Davies (2017), who extends it to the elastic net.
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> error = meg.methods.relative_error(run.forward, 0.1, "additive")
+    >>> inputs = run.evoked, run.forward, run.noise_cov
+    >>> result = meg.localize(*inputs, "lasso", meg.methods.Corrected(), error=error)
+    >>> result.settings["correction"]
+    'corrected'
     """
 
     name: ClassVar[str] = "corrected"
@@ -65,7 +87,12 @@ class Corrected(MomentCorrection):
     action: ClassVar[str] = "mends the squared loss of a minimum norm, lasso or elastic net"
 
     def _solve(
-        self, naive: Regression, gain: Floats, covariance: Floats, data: Floats, remarks: list[str]
+        self,
+        naive: PenalisedForm,
+        gain: Floats,
+        covariance: Floats,
+        data: Floats,
+        remarks: list[str],
     ) -> Floats:
         alpha = (naive.l1 + naive.l2) / len(gain)
         if naive.solution is None:
@@ -86,6 +113,23 @@ class ConditionalScore(MomentCorrection):
 
     It solves ``(G'G - c S + ridge I) b = G'y``, where ``S`` is the error's share of ``G'G`` and
     ``c = |y - G b|^2 / (n + b'S b)``, since the whitened noise has unit variance.
+
+    References
+    ----------
+    Stefanski and Carroll (1987).
+
+    Davies (2017), who applies it to MEG.
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> error = meg.methods.relative_error(run.forward, 0.1, "additive")
+    >>> inputs = run.evoked, run.forward, run.noise_cov
+    >>> result = meg.localize(*inputs, "lasso", meg.methods.ConditionalScore(), error=error)
+    >>> result.settings["correction"]
+    'conditional_score'
     """
 
     name: ClassVar[str] = "conditional_score"
@@ -93,7 +137,12 @@ class ConditionalScore(MomentCorrection):
     action: ClassVar[str] = "re-estimates the currents of a regression"
 
     def _solve(
-        self, naive: Regression, gain: Floats, covariance: Floats, data: Floats, remarks: list[str]
+        self,
+        naive: PenalisedForm,
+        gain: Floats,
+        covariance: Floats,
+        data: Floats,
+        remarks: list[str],
     ) -> Floats:
         if naive.solution is None:
             return _score_root(gain, covariance, data.T, naive.l2 / len(gain))

@@ -14,7 +14,7 @@ from ...fields.model import FieldModel
 from ...problem import Problem
 from ...problem.forward_error import ForwardError
 from ...problem.limits import check_draws
-from ..base import Fit
+from ..base import Solution
 from ..blocks import columns_of
 from .correction import Correction
 from .entry_errors import StatedGain
@@ -37,6 +37,23 @@ class Simex(Correction):
         The result depends on the seed alone.
     selected_only : bool
         Keep to the locations that the uncorrected fit selected.
+
+    References
+    ----------
+    Cook and Stefanski (1994).
+
+    Davies (2017), who applies it to MEG.
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> error = meg.methods.relative_error(run.forward, 0.1, "additive")
+    >>> inputs = run.evoked, run.forward, run.noise_cov
+    >>> result = meg.localize(*inputs, "lasso", meg.methods.Simex(n_draws=3), error=error)
+    >>> result.settings["correction"]
+    'simex'
     """
 
     name: ClassVar[str] = "simex"
@@ -53,7 +70,7 @@ class Simex(Correction):
         check_draws(as_count(self.n_draws, "n_draws"), "n_draws")
         as_choice(self.extrapolant, "extrapolant", EXTRAPOLANTS)
 
-    def _correct(self, fit: Fit, error: Any, locations: Ints, remarks: list[str]) -> Floats:
+    def _correct(self, fit: Solution, error: Any, locations: Ints, remarks: list[str]) -> Floats:
         columns = columns_of(locations, fit.problem)
         if isinstance(error, MeasurementError):
             stated = StatedGain.of(fit.problem, error, locations)

@@ -13,7 +13,7 @@ from ...problem import Problem
 from ...problem.trials import Trials
 from ...result import Result
 from ...result.outcome import unexplained_cause
-from ..base import Fit, Method
+from ..base import Method, Solution
 from ..blocks import by_location, explained_field, visible_axes
 from ..peaks import peaks_of
 from . import power
@@ -80,6 +80,22 @@ class Beamformer(Method):
         A nearly radial one would inflate the moments many times. Zero keeps all but silent ones.
     band : (float, float), optional
         The frequencies, in Hz, whose power is compared with the control window's.
+
+    References
+    ----------
+    Van Veen et al. (1997).
+
+    Robinson and Vrba (1998).
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), trials=30, seed=0)
+    >>> method = meg.methods.Beamformer()
+    >>> result = meg.localize(run.epochs, run.forward, run.noise_cov, method)
+    >>> bool(abs(result.positions[0] - run.positions[0]).max() < 0.015)
+    True
     """
 
     name: ClassVar[str] = "beamformer"
@@ -111,7 +127,7 @@ class Beamformer(Method):
         default = "normalized" if self.control is None else "pseudo_t"
         return as_choice(self.statistic or default, "statistic", STATISTICS)
 
-    def fit(self, problem: Problem, trials: Trials) -> Fit:
+    def fit(self, problem: Problem, trials: Trials) -> Solution:
         allowed = problem.sources.orientation_scale > 0
         changes, least = None, 0.0
         if self.control is None:
@@ -190,7 +206,7 @@ class Beamformer(Method):
                 result = result.with_peaks(peaks, **details)
             return replace(result, statistic=shown[seen])
 
-        return Fit(problem, uncorrected, report, refit, selected=np.sort(peaks))
+        return Solution(problem, uncorrected, report, refit, selected=np.sort(peaks))
 
     def _paired_samples(self, problem: Problem, trials: Trials) -> tuple[Floats, Floats]:
         assert self.control is not None

@@ -12,7 +12,7 @@ from ....exceptions import InputError
 from ...problem import Problem
 from ...problem.trials import Trials
 from ...result import Result
-from ..base import Fit, Method, Regression
+from ..base import Method, PenalisedForm, Solution
 from ..blocks import by_location, columns_of, diagonal_basis
 
 _CANDIDATES = np.geomspace(1e-6, 1e3, 91)
@@ -32,6 +32,20 @@ class MinimumNorm(Method):
         The exponent of the depth weighting in ``R``, from 0 (the plain estimate) to 1.
     prior : array (locations,) or (locations x orientations,), optional
         Relative source variances, which multiply ``R``.
+
+    References
+    ----------
+    Hämäläinen and Ilmoniemi (1984).
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> method = meg.methods.MinimumNorm(lambda2=1 / 9)
+    >>> result = meg.localize(run.evoked, run.forward, run.noise_cov, method)
+    >>> result.unit, result.stc.data.shape[1]
+    ('nAm', 125)
     """
 
     name: ClassVar[str] = "minimum_norm"
@@ -49,7 +63,7 @@ class MinimumNorm(Method):
             as_number(self.lambda2, "lambda2", 1e-12)
         as_number(self.depth, "depth", 0, 1)
 
-    def fit(self, problem: Problem, trials: Trials) -> Fit:
+    def fit(self, problem: Problem, trials: Trials) -> Solution:
         if self.lambda2 == "auto":
             problem = problem.recalibrated()
         scale = problem.column_scale(self.depth) * self._prior_spread(problem)
@@ -94,12 +108,12 @@ class MinimumNorm(Method):
                 unit=self.unit,
             )
 
-        return Fit(
+        return Solution(
             problem,
             uncorrected,
             report,
             refit,
-            Regression(diagonal_basis(scale, problem), l2=ridge),
+            PenalisedForm(diagonal_basis(scale, problem), l2=ridge),
         )
 
     def _noise_weights(self, values: Floats, ridge: float) -> Floats | None:
@@ -123,7 +137,22 @@ class MinimumNorm(Method):
 
 @dataclass(frozen=True)
 class DSPM(MinimumNorm):
-    """The minimum norm over its standard deviation under noise alone (Dale et al. 2000)."""
+    """The minimum norm over its standard deviation under noise alone (Dale et al. 2000).
+
+    References
+    ----------
+    Dale et al. (2000).
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> method = meg.methods.DSPM()
+    >>> result = meg.localize(run.evoked, run.forward, run.noise_cov, method)
+    >>> result.unit
+    'dSPM'
+    """
 
     name: ClassVar[str] = "dspm"
     unit: ClassVar[str] = "dSPM"
@@ -139,7 +168,22 @@ class DSPM(MinimumNorm):
 
 @dataclass(frozen=True)
 class SLORETA(MinimumNorm):
-    """The minimum norm over its standard deviation under noise and prior (Pascual-Marqui 2002)."""
+    """The minimum norm over its standard deviation under noise and prior (Pascual-Marqui 2002).
+
+    References
+    ----------
+    Pascual-Marqui (2002).
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> method = meg.methods.SLORETA()
+    >>> result = meg.localize(run.evoked, run.forward, run.noise_cov, method)
+    >>> bool(abs(result.positions[0] - run.positions[0]).max() < 0.015)
+    True
+    """
 
     name: ClassVar[str] = "sloreta"
     unit: ClassVar[str] = "sLORETA"

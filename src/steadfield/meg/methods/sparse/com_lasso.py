@@ -11,7 +11,7 @@ from ....covariance_matching import com_lasso
 from ...problem import Problem
 from ...problem.trials import Trials
 from ...result import Result
-from ..base import Fit, Method
+from ..base import Method, Solution
 from ..blocks import by_location, explained_field, gain_in, visible_axes
 from ..peaks import sparse_result
 
@@ -31,6 +31,20 @@ class ComLasso(Method):
     ----------
     max_sources : int, optional
         How far to search, in locations.
+
+    References
+    ----------
+    Owrang (2018).
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), trials=30, seed=0)
+    >>> method = meg.methods.ComLasso()
+    >>> result = meg.localize(run.epochs, run.forward, run.noise_cov, method)
+    >>> bool(abs(result.positions[0] - run.positions[0]).max() < 0.015)
+    True
     """
 
     name: ClassVar[str] = "com_lasso"
@@ -43,7 +57,7 @@ class ComLasso(Method):
         if self.max_sources is not None:
             as_count(self.max_sources, "max_sources")
 
-    def fit(self, problem: Problem, trials: Trials) -> Fit:
+    def fit(self, problem: Problem, trials: Trials) -> Solution:
         covariance, count = trials.covariance(problem)
         # No grid models a field perfectly, so the noise is kept above that misfit.
         values = np.linalg.eigvalsh(covariance)
@@ -88,7 +102,7 @@ class ComLasso(Method):
             }
             return sparse_result(problem, self.name, coef, coherent=False, **details)
 
-        return Fit(problem, coef, report)
+        return Solution(problem, coef, report)
 
 
 def _envelopes(filters: Floats, problem: Problem, trials: Trials) -> Floats:

@@ -11,7 +11,7 @@ from ....solvers.group.net import GroupRegression, group_lasso
 from ....solvers.group.scales import fewer_targets
 from ...problem import Problem
 from ...problem.trials import Trials
-from ..base import Fit, Regression
+from ..base import PenalisedForm, Solution
 from ..blocks import by_location, columns_of, diagonal_basis
 from .noise import above_measured_noise
 from .penalised import FALSE_ALARM, LOWEST_PENALTY, Penalised
@@ -29,6 +29,20 @@ class MixedNorm(Penalised):
         As in `Lasso`.
     debias : bool
         Undo the shrinkage, by fitting one non-negative factor to each location's time course.
+
+    References
+    ----------
+    Ou, Hämäläinen and Golland (2009).
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> method = meg.methods.MixedNorm()
+    >>> result = meg.localize(run.evoked, run.forward, run.noise_cov, method)
+    >>> bool(abs(result.positions[0] - run.positions[0]).max() < 0.015)
+    True
     """
 
     name: ClassVar[str] = "mixed_norm"
@@ -36,7 +50,7 @@ class MixedNorm(Penalised):
 
     debias: bool = True
 
-    def fit(self, problem: Problem, trials: Trials) -> Fit:
+    def fit(self, problem: Problem, trials: Trials) -> Solution:
         problem, scale = self._weighted(problem)
         gain, data, n_orient = problem.gain * scale, problem.data, problem.sources.n_orient
         regression = GroupRegression(gain, data, n_orient)
@@ -58,8 +72,8 @@ class MixedNorm(Penalised):
 
         report = self._reporter(problem, alpha / regression.alpha_max)
         weights = restored(gain, start.T)
-        solved = Regression(diagonal_basis(scale, problem), weights)
-        return Fit(problem, weights * scale[:, None], report, refit, solved)
+        solved = PenalisedForm(diagonal_basis(scale, problem), weights)
+        return Solution(problem, weights * scale[:, None], report, refit, solved)
 
 
 def _above_noise(regression: GroupRegression, fields: Floats) -> float:

@@ -13,7 +13,7 @@ from ....solvers.group.scales import fewer_targets
 from ....solvers.lasso_family import elastic_net
 from ...problem import Problem
 from ...problem.trials import Trials
-from ..base import Fit, Regression
+from ..base import PenalisedForm, Solution
 from ..blocks import SILENT, by_location, columns_of, currents_from, diagonal_basis, gain_in
 from .noise import above_measured_noise
 from .penalised import FALSE_ALARM, LOWEST_PENALTY, Penalised
@@ -27,7 +27,7 @@ class Pointwise(Penalised):
 
     corrections: ClassVar[tuple[str, ...]] = ("simex", "conditional_score")
 
-    def fit(self, problem: Problem, trials: Trials) -> Fit:
+    def fit(self, problem: Problem, trials: Trials) -> Solution:
         problem, scale = self._weighted(problem)
         basis = _data_axes(problem, scale)
         gain, data = gain_in(basis, problem.gain), problem.data
@@ -44,9 +44,9 @@ class Pointwise(Penalised):
             solution = self._solve(gain_in(basis[locations], gain), data, penalty, near)
             return currents_from(basis[locations], solution.T)
 
-        solved = Regression(basis, start.T, penalty, self._ridge)
+        solved = PenalisedForm(basis, start.T, penalty, self._ridge)
         report = self._reporter(problem, penalty / largest)
-        return Fit(problem, currents_from(basis, start.T), report, refit, solved)
+        return Solution(problem, currents_from(basis, start.T), report, refit, solved)
 
     @property
     def _ridge(self) -> float:
@@ -78,6 +78,22 @@ class Lasso(Pointwise):
         The exponent of the depth weighting. At 1 every location's field has unit norm.
     loose : float
         On a surface, the prior variance of currents along it, relative to those across it.
+
+    References
+    ----------
+    Tibshirani (1996).
+
+    Uutela, Hämäläinen and Somersalo (1999).
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> method = meg.methods.Lasso(penalty=0.3)
+    >>> result = meg.localize(run.evoked, run.forward, run.noise_cov, method)
+    >>> bool(abs(result.positions[0] - run.positions[0]).max() < 0.015)
+    True
     """
 
     name: ClassVar[str] = "lasso"
@@ -102,6 +118,20 @@ class ElasticNet(Lasso):
     ----------
     ridge : float
         Relative to the squared norm of a location's field.
+
+    References
+    ----------
+    Zou and Hastie (2005).
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> method = meg.methods.ElasticNet()
+    >>> result = meg.localize(run.evoked, run.forward, run.noise_cov, method)
+    >>> bool(abs(result.positions[0] - run.positions[0]).max() < 0.015)
+    True
     """
 
     name: ClassVar[str] = "elastic_net"

@@ -16,7 +16,22 @@ from .pointwise import Pointwise, chance_each, longest
 
 @dataclass(frozen=True)
 class SqrtLasso(Pointwise):
-    """Minimises ``|y - G b| + t |b|_1`` at each time; the parameters are those of `Lasso`."""
+    """Minimises ``|y - G b| + t |b|_1`` at each time; the parameters are those of `Lasso`.
+
+    References
+    ----------
+    Belloni, Chernozhukov and Wang (2011).
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> method = meg.methods.SqrtLasso()
+    >>> result = meg.localize(run.evoked, run.forward, run.noise_cov, method)
+    >>> bool(abs(result.positions[0] - run.positions[0]).max() < 0.015)
+    True
+    """
 
     name: ClassVar[str] = "sqrt_lasso"
 
@@ -49,6 +64,22 @@ class PED(SqrtLasso):
         more. Zero keeps all of them.
     threshold : float
         Drop columns with ``|b_j| < threshold |b|_2 / sqrt(rank)``, and fit the rest again.
+
+    References
+    ----------
+    Vasiliu, Dey and Dryden (2014).
+
+    Davies (2017), who applies it to MEG.
+
+    Examples
+    --------
+    >>> from steadfield import meg
+    >>> lab = meg.Simulator.template(spacing_mm=15, true_vertices=642)
+    >>> run = lab.run(lab.random_sources(1, 50, seed=0), seed=0)
+    >>> method = meg.methods.PED()
+    >>> result = meg.localize(run.evoked, run.forward, run.noise_cov, method)
+    >>> bool(abs(result.positions[0] - run.positions[0]).max() < 0.015)
+    True
     """
 
     name: ClassVar[str] = "ped"
