@@ -88,6 +88,11 @@ def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
 
 
+def listed(items: Sequence[str], most: int = 6) -> str:
+    """The first few items for a message, and how many more there are."""
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
 def as_covariance(values: ArrayLike, name: str) -> Floats:
     """Return a symmetric positive semi-definite matrix, judged whatever the units of its rows."""
     matrix = as_floats(values, name, 2)

@@ -12,12 +12,12 @@ from ..corrections.diagnostics import reliability, sensitivity_curve
 from ..corrections.refit import CorrectedLeastSquares
 from ..error_models.base import error_moments
 from ..tables import write_table
-from ._regression_table import Regression
+from ._regression_table import RegressionData
 
 _MOST_PLOTTED = 30
 
 
-def coefficient_table(model: Any, data: Regression) -> pd.DataFrame:
+def coefficient_table(model: Any, data: RegressionData) -> pd.DataFrame:
     """The model's table; with an error model, also the uncorrected estimate and the reliability."""
     table = model.table()
     if data.error is None:
@@ -37,7 +37,7 @@ def coefficient_table(model: Any, data: Regression) -> pd.DataFrame:
     return table
 
 
-def report(model: Any, data: Regression, table: pd.DataFrame, target: str) -> str:
+def report(model: Any, data: RegressionData, table: pd.DataFrame, target: str) -> str:
     """What the command prints: for a ratio, that in place of the interval of its logarithm."""
     scale = {
         "linear": "",
@@ -60,7 +60,7 @@ def report(model: Any, data: Regression, table: pd.DataFrame, target: str) -> st
 def write_results(
     folder: Path,
     model: Any,
-    data: Regression,
+    data: RegressionData,
     table: pd.DataFrame,
     source: str,
     target: str,

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from .._checks import listed
 from .._progress import logger
 from .._types import Floats
 from ..error_models import AdditiveError, MeasurementError, MultiplicativeError
@@ -19,7 +20,7 @@ MAX_CATEGORIES = 20
 
 
 @dataclass(frozen=True)
-class Regression:
+class RegressionData:
     """``terms`` names the column or the replicates that each predictor comes from."""
 
     X: pd.DataFrame
@@ -48,7 +49,7 @@ def read_regression(
     event: str | None,
     drop_missing: bool,
     fills_gaps: bool,
-) -> Regression:
+) -> RegressionData:
     """Everything that is left out, recoded or dropped is logged.
 
     ``about_rows`` maps arguments of ``fit``, such as ``clusters``, to their columns. With
@@ -58,12 +59,12 @@ def read_regression(
         raise InputError("--log-variance cannot be combined with --error-variance or --replicates.")
     groups = _replicate_groups(table, replicates)
     readings = [name for group in groups.values() for name in group]
-    asked = _listed(table, columns, groups) if columns else []
-    kept = _listed(table, keep, groups) if keep else []
+    asked = _columns_in(table, columns, groups) if columns else []
+    kept = _columns_in(table, keep, groups) if keep else []
     if target in (*readings, *asked, *kept):
         raise InputError(f"{target!r} is the target, so it cannot be a predictor too.")
     about_rows = {argument: table.column(name) for argument, name in about_rows.items()}
-    left_out = {target, *readings, *(_listed(table, exclude) if exclude else [])}
+    left_out = {target, *readings, *(_columns_in(table, exclude) if exclude else [])}
     left_out |= set(about_rows.values()) - {*asked, *kept}
     names = [
         name for name in dict.fromkeys([*(asked or table.names), *kept]) if name not in left_out
@@ -108,7 +109,7 @@ def read_regression(
     kept = [term_of.get(name, name) for name in kept]
     if unusable := [name for name in kept if name not in terms]:
         raise InputError(f"--keep names {unusable[0]!r}, which is not among the predictors.")
-    return Regression(
+    return RegressionData(
         X,
         outcome.y[complete],
         error,
@@ -134,7 +135,9 @@ def _row_values(table: Table, argument: str, name: str) -> np.ndarray:
     return values
 
 
-def _listed(table: Table, names: str, groups: Mapping[str, list[str]] | None = None) -> list[str]:
+def _columns_in(
+    table: Table, names: str, groups: Mapping[str, list[str]] | None = None
+) -> list[str]:
     """The columns in a list; the name of one of ``groups`` stands for its readings."""
     asked = [names] if table.find(names) else names.split(",")
     found = [(groups or {}).get(name.strip()) or [table.column(name)] for name in asked]
@@ -142,15 +145,14 @@ def _listed(table: Table, names: str, groups: Mapping[str, list[str]] | None = N
 
 
 def _quoted(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
-    return ", ".join(map(repr, names[:10])) + more
+    return listed([repr(name) for name in names], 10)
 
 
 def _replicate_groups(table: Table, options: Sequence[str]) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
     for option in options:
-        name, _, listed = option.rpartition("=")
-        group = _listed(table, listed)
+        name, _, columns = option.rpartition("=")
+        group = _columns_in(table, columns)
         name = name.strip() or f"mean({','.join(group)})"
         if len(group) < 2:
             raise InputError(f"--replicates {option!r} needs two or more columns, like bp=bp1,bp2.")

@@ -37,6 +37,19 @@ class AdditiveError(MeasurementError):
     covariance : (p, p) array or None
     tails : () or (p,) array
         How many times more a variance from replicates varies than if the errors were Gaussian.
+
+    References
+    ----------
+    Carroll, Ruppert, Stefanski and Crainiceanu (2006). Davies (2017), section 3.1.
+
+    Examples
+    --------
+    >>> import numpy as np, steadfield as sf
+    >>> sf.AdditiveError({"pressure": 0.49}) + sf.AdditiveError({"ldl": 0.04})
+    AdditiveError(variance={'pressure': 0.49, 'ldl': 0.04})
+    >>> first, second = np.random.default_rng(0).normal(120, 2, (2, 5000))
+    >>> sf.AdditiveError.from_replicates([first, second]).variance.round()
+    array([4.])
     """
 
     _error_free = (("_spread", 0.0), ("degrees_of_freedom", np.inf), ("tails", 1.0))
@@ -76,15 +89,28 @@ class AdditiveError(MeasurementError):
             to have no error. pandas readings are matched by their rows' labels.
         correlated : bool
             Estimate a full covariance. Columns with error must then be missing together.
+
+        Returns
+        -------
+        AdditiveError
         """
         return cls._estimated(Replicates.of(readings), correlated, of_mean=False)
 
     @classmethod
     def average_replicates(cls, readings: Any, *, correlated: bool = False) -> tuple[Any, Self]:
-        """Return the mean of the readings (n, p), and the error of that mean.
+        """The mean of the readings, and the error of that mean.
 
-        Takes what `from_replicates` takes. The mean is a DataFrame if the readings were, and NaN
-        where a row has no reading. A fit on these rows knows how many readings each had.
+        Parameters
+        ----------
+        readings, correlated
+            As in `from_replicates`.
+
+        Returns
+        -------
+        mean : ndarray or DataFrame of shape (n, p)
+            A DataFrame if the readings were; NaN where a row has no reading.
+        error : AdditiveError
+            A fit on these rows knows how many readings each had.
         """
         replicates = Replicates.of(readings)
         return replicates.labelled_mean(), cls._estimated(replicates, correlated, of_mean=True)

@@ -16,7 +16,17 @@ from .moments import Moments, covariance_root, restrict, times
 
 @runtime_checkable
 class ErrorModel(Protocol):
-    """Anything that can make a design more wrong in the way that it is already wrong."""
+    """Anything that can make a design more wrong in the way that it is already wrong.
+
+    Examples
+    --------
+    >>> import steadfield as sf
+    >>> class UniformError:
+    ...     def perturb(self, X, strength, rng):
+    ...         return X + strength**0.5 * rng.uniform(-0.5, 0.5, X.shape)
+    >>> isinstance(UniformError(), sf.ErrorModel)  # so Simex takes it
+    True
+    """
 
     def perturb(self, X: Floats, strength: float, rng: np.random.Generator) -> Floats:
         """Return ``X`` with further error of ``strength`` times the model's covariance.

@@ -27,6 +27,18 @@ class MultiplicativeError(MeasurementError):
         0 gives it a median of one.
     log_covariance : (p, p) array or DataFrame, optional
         Instead of ``log_variance``, for errors that are correlated within a row.
+
+    References
+    ----------
+    Davies (2017), sections 5.2 and 6.4.
+
+    Examples
+    --------
+    >>> import numpy as np, steadfield as sf
+    >>> error = sf.MultiplicativeError(0.01)  # readings are off by about 10%
+    >>> W = error.perturb(np.full((10_000, 1), 50.0), 1.0, np.random.default_rng(0))
+    >>> print(W.mean().round(), W.std().round())
+    50.0 5.0
     """
 
     _error_free = (("_spread", 0.0), ("log_mean", 0.0))

@@ -10,7 +10,9 @@ from .moments import covariance_root
 
 
 class StructuredError:
-    """The true design is ``X + sum_k theta_k derivatives[k] + diag(g) X``.
+    """Error that all rows share, from a few uncertain parameters; for `Simex`.
+
+    The true design is ``X + sum_k theta_k derivatives[k] + diag(g) X``.
 
     Parameters
     ----------
@@ -20,6 +22,17 @@ class StructuredError:
         Of ``theta``, whose mean is zero.
     row_gain : float
         The standard deviation of each row's independent relative error ``g``.
+
+    Examples
+    --------
+    A line whose sampling times all have one unknown delay, of deviation 0.1:
+
+    >>> import numpy as np, steadfield as sf
+    >>> X = np.column_stack([np.ones(5), np.arange(5.0)])
+    >>> error = sf.StructuredError([np.tile([0.0, 1.0], (5, 1))], [[0.1**2]])
+    >>> shift = error.perturb(X, 1.0, np.random.default_rng(0)) - X
+    >>> np.allclose(shift, shift[0])
+    True
     """
 
     def __init__(

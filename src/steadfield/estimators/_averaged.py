@@ -163,11 +163,6 @@ class AveragedModel(Inference):
             results.append(filled @ predictor.coef + predictor.intercept)
         return np.column_stack(results)
 
-    def _listed(self, columns: Any) -> str:
-        names = self.columns_
-        more = f" and {len(columns) - 6} more" if len(columns) > 6 else ""
-        return ", ".join(repr(names[j]) for j in columns[:6]) + more
-
     def _long_tailed(self, support: Ints) -> Ints:
         if not isinstance(self.error_, AdditiveError) or not self.error_.tails.ndim:
             return support[:0]

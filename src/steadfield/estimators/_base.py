@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import check_finite, check_size
+from .._checks import check_finite, check_size, listed
 from .._types import Floats, Ints
 from ..corrections.support import as_columns
 from ..exceptions import InputError
@@ -103,6 +103,10 @@ class LinearModel(BaseEstimator):
         check_is_fitted(self, "n_features_in_")
         names = self._column_names()
         return [f"x{j}" for j in range(self.n_features_in_)] if names is None else list(names)
+
+    def _listed(self, columns: Any) -> str:
+        names = self.columns_
+        return listed([repr(names[j]) for j in columns])
 
     def _named_columns(self, columns: Any, argument: str) -> Ints:
         """The coefficients of some columns of ``X``, given by place or name; all for None."""

@@ -67,7 +67,18 @@ class Inference(NoisyModel):
     _ratio_name = ""
 
     def conf_int(self, alpha: float = 0.05) -> Floats:
-        """Intervals of level ``1 - alpha``, shaped like ``coef_`` plus an axis for the two ends."""
+        """Confidence intervals of the coefficients.
+
+        Parameters
+        ----------
+        alpha : float
+            The intervals have level ``1 - alpha``.
+
+        Returns
+        -------
+        ndarray of shape (features, 2) or (targets, features, 2)
+            The lower and upper ends; NaN outside the support.
+        """
         alpha = self._alpha(alpha)
         return self._spread_out([refit.interval(alpha) for refit in self._refits])
 
@@ -89,7 +100,21 @@ class Inference(NoisyModel):
         return pd.DataFrame(refit.estimate.covariance[np.ix_(rows, rows)], names, names)
 
     def table(self, alpha: float = 0.05, target: int = 0) -> Any:
-        """A DataFrame of the intercept and the selected columns of one target."""
+        """The intercept and the selected columns of one target.
+
+        Parameters
+        ----------
+        alpha : float
+            The intervals have level ``1 - alpha``.
+        target : int
+            Which column of a 2-D ``y``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``estimate``, ``stderr``, ``lower``, ``upper`` and ``p_value``; then, where they apply,
+            ``inclusion`` and the odds or rate ratio with its interval.
+        """
         import pandas as pd
 
         alpha = self._alpha(alpha)

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, d2_tweedie_score
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
@@ -77,16 +76,6 @@ class CountOutcome(RegressorMixin):
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = True
         return tags
-
-
-def accuracy(classes: Any, log_odds: Floats, y: ArrayLike, sample_weight: Any) -> float:
-    """The share of rows whose likelier class is the right one."""
-    return float(accuracy_score(y, classes[(log_odds > 0) * 1], sample_weight=sample_weight))
-
-
-def deviance_explained(mean: Floats, y: ArrayLike, sample_weight: Any) -> float:
-    """The share of the Poisson deviance that the fit explains."""
-    return float(d2_tweedie_score(y, mean, sample_weight=sample_weight, power=1))
 
 
 def two_classes(y: Any, sample_weight: Any = None) -> tuple[Any, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._types import Floats
 from ..selection.choice import Tuning
 from ..selection.folds import Splits
 from ..solvers.results import Solution
@@ -29,6 +30,11 @@ class PenalisedRegressor(LinearRegressor):
         X, y = self._validate(X, y)
         rows, weights, splits = tuning_rows(self, X, y, sample_weight, groups)
         return TrainingData.of(X[rows], y[rows], self.fit_intercept, weights), splits
+
+    def _last_coef(self, data: TrainingData) -> Floats | None:
+        """Those of the last fit, if these data can start from them."""
+        last = getattr(self, "coef_", np.empty(0))
+        return last if last.shape == (*data.y.shape[1:], data.X.shape[1]) else None
 
     def _set_fixed(self, solution: Solution, alpha: object, data: TrainingData) -> None:
         self._set_solution(solution, data)

@@ -14,7 +14,7 @@ _SCIKIT_LEARN_NETS = ("Lasso", "ElasticNet", "LassoCV", "ElasticNetCV")
 
 
 @dataclass(frozen=True)
-class Refit:
+class ClonedRefit:
     """Fits on some columns. The rest are zero, so settings for each column keep their meaning."""
 
     estimator: Any

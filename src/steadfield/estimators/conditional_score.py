@@ -24,7 +24,7 @@ from .sqrt_lasso import SqrtLasso
 
 
 class ConditionalScore(Inference, NoisyRegressor):
-    """The conditional score of Stefanski and Carroll for additive error, with Davies's penalties.
+    """Linear regression corrected for additive error in ``X``, with or without a penalty.
 
     Without a penalty it solves ``(X'X / n - Su) b = X'y / n``, and gives sandwich errors through
     `conf_int`, `table` and `summary`. `predict` is for true inputs.
@@ -59,6 +59,21 @@ class ConditionalScore(Inference, NoisyRegressor):
         False, with a warning, where no root has a positive noise variance; ``notes_`` says what
         was returned instead.
     support_ : ndarray of int
+
+    References
+    ----------
+    Stefanski and Carroll (1987). Davies (2017), chapters 3 and 4, for the penalised forms.
+
+    Examples
+    --------
+    >>> import numpy as np, steadfield as sf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((2000, 3))
+    >>> y, W = 2 * X[:, 0] + rng.standard_normal(2000), X + rng.normal(0, 0.5, X.shape)
+    >>> print(sf.ConditionalScore().fit(W, y).coef_[0].round(1))  # attenuated
+    1.6
+    >>> print(sf.ConditionalScore(sf.AdditiveError(0.25)).fit(W, y).coef_[0].round(1))
+    2.0
     """
 
     def __init__(
@@ -113,7 +128,7 @@ class ConditionalScore(Inference, NoisyRegressor):
 
         self.notes_ = []
         if self._penalty is None and len(dependent := np.concatenate([f.dependent for f in fits])):
-            names = ", ".join(repr(self.columns_[j]) for j in np.unique(dependent)[:5])
+            names = self._listed(np.unique(dependent))
             self.notes_.append(
                 f"Left out as constant, or combinations of earlier columns: {names}."
             )

@@ -46,6 +46,20 @@ class CorrectedElasticNet(NoisyRegressor, PenalisedRegressor):
         a scaler, which would change the error. ``coef_`` stays in the units of ``X``.
     fit_intercept, cv
         As in `ElasticNet`, whose attributes it has too.
+
+    References
+    ----------
+    Davies (2017), chapter 6, after the corrected lasso of Loh and Wainwright (2012) and Sørensen,
+    Frigessi and Thoresen (2015).
+
+    Examples
+    --------
+    >>> import numpy as np, steadfield as sf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((2000, 3))
+    >>> y, W = 2 * X[:, 0] + rng.standard_normal(2000), X + rng.normal(0, 0.5, X.shape)
+    >>> print(sf.CorrectedElasticNet(sf.AdditiveError(0.25)).fit(W, y).coef_[0].round(1))
+    2.0
     """
 
     def __init__(
@@ -68,7 +82,7 @@ class CorrectedElasticNet(NoisyRegressor, PenalisedRegressor):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Self:
-        """Fit each column of ``y`` on the observed ``X``."""
+        """Fit, and return ``self``. The parameters are those of `ElasticNet.fit`."""
         W, y = self._validate_noisy(X, y)
         moments = error_moments(self.error_, W)
         rows, weights, splits = tuning_rows(self, W, y, sample_weight, groups)

@@ -147,8 +147,8 @@ class CorrectedLogisticLasso(BinaryOutcome, _CorrectedLasso):
 
     References
     ----------
-    Sørensen, Frigessi and Thoresen (2015), Measurement error in lasso: impact and likelihood bias
-    correction, which bounds ``|b|_1`` where this penalises it.
+    Stefanski and Carroll (1987), for the score. Sørensen, Frigessi and Thoresen (2015), who bound
+    ``|b|_1`` where this penalises it.
     """
 
     def fit(
@@ -164,6 +164,24 @@ class CorrectedPoissonLasso(CountOutcome, _CorrectedLasso):
 
     As `CorrectedLogisticLasso`, with half the mean Poisson deviance for the log loss. If ``y``
     holds rates and not counts, the score is Nakamura's corrected score.
+
+    Parameters
+    ----------
+    error, alpha, standardize, fit_intercept, cv
+        As in `CorrectedLogisticLasso`, whose attributes it has too, but for ``classes_``.
+
+    References
+    ----------
+    Stefanski and Carroll (1987), for the score. Sørensen, Frigessi and Thoresen (2015).
+
+    Examples
+    --------
+    >>> import numpy as np, steadfield as sf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((500, 20))
+    >>> y, W = rng.poisson(np.exp(X[:, 3] / 2)), X + rng.normal(0, 0.5, X.shape)
+    >>> int(sf.CorrectedPoissonLasso(sf.AdditiveError(0.25)).fit(W, y).coef_.argmax())
+    3
     """
 
     def fit(

@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._types import Floats
@@ -44,6 +43,19 @@ class GroupLasso(PenalisedRegressor):
     intercept_ : float or ndarray of shape (targets,)
     alpha_, l1_ratio_, dual_gap_, converged_, tuning_, note_
         As in `ElasticNet`, but one for all targets.
+
+    References
+    ----------
+    Yuan and Lin (2006).
+
+    Examples
+    --------
+    >>> import numpy as np, steadfield as sf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((100, 200))
+    >>> y = 2 * X[:, 3] - X[:, 7] + 0.5 * rng.standard_normal(100)
+    >>> np.flatnonzero(sf.GroupLasso(0.5, groups=2).fit(X, y).coef_)
+    array([2, 3, 6, 7])
     """
 
     def __init__(
@@ -68,13 +80,11 @@ class GroupLasso(PenalisedRegressor):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Self:
-        """Fit ``y``, of shape (samples,) or (samples, targets)."""
+        """Fit, and return ``self``. The parameters are those of `ElasticNet.fit`."""
         data, splits = self._prepare(X, y, sample_weight, groups)
         options: dict[str, Any] = {"groups": self.groups, "weights": self.weights}
         if not isinstance(self.alpha, str):
-            last = getattr(self, "coef_", np.empty(0))
-            if self.warm_start and last.shape == (*data.y.shape[1:], data.X.shape[1]):
-                options["start"] = last
+            options["start"] = self._last_coef(data) if self.warm_start else None
             solution = group_elastic_net(data.X, data.y, self.alpha, self.l1_ratio, **options)
             self._set_fixed(solution, self.alpha, data)
             self.l1_ratio_ = self.l1_ratio

@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ..selection.tuned_solvers import tune_elastic_net, unit_free_l1_ratio
@@ -50,6 +49,19 @@ class ElasticNet(PenalisedRegressor):
         The path and its scores, with a ``plot`` method.
     note_ : str
         Why no feature was selected, if none was.
+
+    References
+    ----------
+    Zou and Hastie (2005). Friedman, Hastie and Tibshirani (2010), for the scaling.
+
+    Examples
+    --------
+    >>> import numpy as np, steadfield as sf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((100, 200))
+    >>> y = 2 * X[:, 3] - X[:, 7] + 0.5 * rng.standard_normal(100)
+    >>> np.flatnonzero(sf.ElasticNet("ebic_r").fit(X, y).coef_)
+    array([3, 7])
     """
 
     def __init__(
@@ -80,7 +92,21 @@ class ElasticNet(PenalisedRegressor):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Self:
-        """Fit ``y``, of shape (samples,) or (samples, targets). Folds keep ``groups`` whole."""
+        """Choose the penalty if ``alpha`` names a rule, and fit.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (samples, features)
+        y : array of shape (samples,) or (samples, targets)
+        sample_weight : array of shape (samples,), optional
+            Only their ratios matter.
+        groups : array of shape (samples,), optional
+            Rows with the same label stay in one fold of the cross-validation.
+
+        Returns
+        -------
+        self
+        """
         data, splits = self._prepare(X, y, sample_weight, groups)
         options: dict[str, Any] = {"weights": self.weights, "positive": self.positive}
         self.l1_ratio_ = self.l1_ratio
@@ -96,9 +122,7 @@ class ElasticNet(PenalisedRegressor):
                 self._set_coef(self.coef_ * unshrinking(Design(data.X), self.weights, l2), data)
             self._restore_units(unit)
             return self
-        last = getattr(self, "coef_", np.empty(0))
-        if self.warm_start and last.shape == (*data.y.shape[1:], data.X.shape[1]):
-            options["start"] = last
+        options["start"] = self._last_coef(data) if self.warm_start else None
         options |= {"rescale": self.rescale, "max_iter": self.max_iter}
         self._set_fixed(
             elastic_net(data.X, data.y, self.alpha, self.l1_ratio, **options), self.alpha, data
@@ -110,7 +134,29 @@ class Lasso(ElasticNet):
     """Linear regression with an l1 penalty, solved exactly.
 
     Minimises ``|y - Xb|^2 / 2n + alpha sum_j w_j |b_j|``, which is scikit-learn's scaling, for each
-    column of ``y``. The parameters and attributes are those of `ElasticNet`.
+    column of ``y``.
+
+    Parameters
+    ----------
+    alpha : float, array of shape (targets,) or str
+        The penalty, or the rule that chooses it: ``"cv"`` to predict, ``"ebic_r"`` to select.
+    fit_intercept, weights, positive, cv, prune, max_iter, warm_start
+        As in `ElasticNet`, whose attributes it has too.
+
+    References
+    ----------
+    Tibshirani (1996). Efron, Hastie, Johnstone and Tibshirani (2004), for the path.
+
+    Examples
+    --------
+    >>> import numpy as np, steadfield as sf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((100, 200))
+    >>> y = 2 * X[:, 3] - X[:, 7] + 0.5 * rng.standard_normal(100)
+    >>> np.flatnonzero(sf.Lasso("ebic_r").fit(X, y).coef_)
+    array([3, 7])
+    >>> sf.Lasso().fit(X, y).score(X, y) > 0.9  # by cross-validation
+    True
     """
 
     def __init__(

@@ -31,6 +31,19 @@ class PED(PenalisedRegressor):
     Attributes
     ----------
     threshold_ : float or ndarray of shape (targets,)
+
+    References
+    ----------
+    Vasiliu, Dey and Dryden (2014). Davies (2017), section 2.1.6. The solver is ours.
+
+    Examples
+    --------
+    >>> import numpy as np, steadfield as sf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((100, 200))
+    >>> y = 2 * X[:, 3] - X[:, 7] + 0.5 * rng.standard_normal(100)
+    >>> np.flatnonzero(sf.PED().fit(X, y).coef_)
+    array([3, 7])
     """
 
     def __init__(
@@ -53,7 +66,7 @@ class PED(PenalisedRegressor):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Self:
-        """Fit ``y``, of shape (samples,) or (samples, targets)."""
+        """Fit, and return ``self``. The parameters are those of `ElasticNet.fit`."""
         data, splits = self._prepare(X, y, sample_weight, groups)
         if isinstance(self.alpha, str):
             tunings = tune_ped(

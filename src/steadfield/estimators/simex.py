@@ -21,7 +21,14 @@ from ..error_models import AdditiveError, ErrorModel, MeasurementError
 from ..exceptions import InputError
 from ._noisy import NoisyRegressor
 from ._outcomes import two_classes
-from ._refits import Refit, elastic_net_refit, labelled, parameters_of, responses, with_fixed_tuning
+from ._refits import (
+    ClonedRefit,
+    elastic_net_refit,
+    labelled,
+    parameters_of,
+    responses,
+    with_fixed_tuning,
+)
 
 _LINKS: dict[str, Any] = {"identity": np.asarray, "logit": expit, "log": np.exp}
 _RESAMPLES = 200
@@ -59,6 +66,20 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
     extrapolation_ : Extrapolation
         The mean coefficients of ``support_`` at each level, with the intercept last.
     support_ : ndarray of int
+
+    References
+    ----------
+    Cook and Stefanski (1994). Davies (2017), chapter 5, for sparse estimators.
+
+    Examples
+    --------
+    >>> import numpy as np, steadfield as sf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((2000, 3))
+    >>> y, W = 2 * X[:, 0] + rng.standard_normal(2000), X + rng.normal(0, 0.5, X.shape)
+    >>> model = sf.Simex(sf.Lasso(0.01), sf.AdditiveError(0.25), n_draws=20).fit(W, y)
+    >>> print(model.estimator_.coef_[0].round(1), model.coef_[0].round(1))
+    1.6 2.0
     """
 
     def __init__(
@@ -110,7 +131,7 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
             self.support_ = columns = np.flatnonzero(np.atleast_2d(selected).any(axis=0))
         else:
             self.support_ = columns = self._named_columns(self.support, "support")
-        refit = Refit(with_fixed_tuning(naive), labels, columns, X.shape[1], names)
+        refit = ClonedRefit(with_fixed_tuning(naive), labels, columns, X.shape[1], names)
 
         eta = X @ start[..., :-1].T + start[..., -1]
         response = np.reshape(responses(naive, labelled(X, names)), y.shape)

@@ -5,13 +5,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
+from sklearn.metrics import accuracy_score, d2_tweedie_score
 
 from .._types import Floats
 from ..error_models import MeasurementError
 from ..exceptions import InputError
 from ..solvers.losses import Logistic, Poisson
 from ._averaged import AveragedModel
-from ._outcomes import BinaryOutcome, CountOutcome, accuracy, deviance_explained
+from ._outcomes import BinaryOutcome, CountOutcome
 from ._sample import as_row_values
 
 
@@ -63,8 +64,7 @@ class SparseLogisticRegression(BinaryOutcome, _SparseGLM):
 
     References
     ----------
-    Stefanski and Carroll (1987), Conditional scores and optimal scores for generalized linear
-    measurement-error models.
+    Stefanski and Carroll (1987), for the score. The averaging over supports is ours.
     """
 
     def fit(
@@ -93,9 +93,9 @@ class SparseLogisticRegression(BinaryOutcome, _SparseGLM):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, noisy: bool = True
     ) -> float:
         """The accuracy of `predict_noisy`, or with ``noisy=False`` of `predict`."""
-        log_odds = self._linear_predictor(X, noisy)[:, 0]
+        predicted = self.predict_noisy(X) if noisy else self.predict(X)
         self._warn_if_searched()
-        return accuracy(self.classes_, log_odds, y, sample_weight)
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
 
 class SparsePoissonRegression(CountOutcome, _SparseGLM):
@@ -127,8 +127,7 @@ class SparsePoissonRegression(CountOutcome, _SparseGLM):
 
     References
     ----------
-    Stefanski and Carroll (1987), as for `SparseLogisticRegression`. Nakamura (1990), Corrected
-    score function for errors-in-variables models.
+    Stefanski and Carroll (1987), for the conditional score. The averaging over supports is ours.
     """
 
     def fit(
@@ -163,4 +162,4 @@ class SparsePoissonRegression(CountOutcome, _SparseGLM):
         """The share of deviance explained by `predict_noisy`, or by `predict` if not ``noisy``."""
         mean = self.predict_noisy(X) if noisy else self.predict(X)
         self._warn_if_searched()
-        return deviance_explained(mean, y, sample_weight)
+        return float(d2_tweedie_score(y, mean, sample_weight=sample_weight, power=1))

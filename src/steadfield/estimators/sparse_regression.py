@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_choice
+from .._checks import as_choice, listed
 from .._types import Floats
 from ..corrections.sparse import SparseFit, sparse_regression
 from ..error_models import MeasurementError
@@ -194,8 +194,7 @@ class SparseRegression(AveragedModel, NoisyRegressor):
             ]
             yield (
                 "Selected columns are strongly correlated with unselected ones, so the support "
-                f"may be wrong and the intervals too narrow: {', '.join(pairs[:5])}"
-                f"{f' and {len(pairs) - 5} more' if len(pairs) > 5 else ''}."
+                f"may be wrong and the intervals too narrow: {listed(pairs, 5)}."
             )
         if fit.full:
             yield (

@@ -29,6 +29,19 @@ class SqrtLasso(PenalisedRegressor):
     ----------
     weights_ : ndarray of shape (features,) or None
         The weights that go with ``alpha_``.
+
+    References
+    ----------
+    Belloni, Chernozhukov and Wang (2011). Davies (2017), section 2.1.5.
+
+    Examples
+    --------
+    >>> import numpy as np, steadfield as sf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((100, 200))
+    >>> y = 2 * X[:, 3] - X[:, 7] + 0.5 * rng.standard_normal(100)
+    >>> np.flatnonzero(sf.SqrtLasso().fit(X, y).coef_)
+    array([3, 7])
     """
 
     def __init__(
@@ -51,7 +64,7 @@ class SqrtLasso(PenalisedRegressor):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Self:
-        """Fit ``y``, of shape (samples,) or (samples, targets)."""
+        """Fit, and return ``self``. The parameters are those of `ElasticNet.fit`."""
         data, splits = self._prepare(X, y, sample_weight, groups)
         alpha, self.weights_ = self.alpha, self.weights
         if isinstance(alpha, str):

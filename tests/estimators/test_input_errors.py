@@ -1,4 +1,4 @@
-"""Slips that are easy to make get the right answer, or a message that names them."""
+"""Mistakes that are easy to make get the right answer, or a message that names them."""
 
 import numpy as np
 import pandas as pd
