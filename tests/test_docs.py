@@ -94,3 +94,12 @@ def test_docstring_examples_run(name, in_empty_folder):
         verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     )
     assert not sum(runner.run(test).failed for test in docstring_examples(name))
+
+
+def test_every_citation_is_in_the_bibliography():
+    """A citation is known by its last name and year, as in "Hastie (2005)" or "al. 2020)"."""
+    cited = re.compile(r"([A-Z][\w-]+(?: et al\.)?),? \(?((?:19|20)\d\d)[),;]")
+    texts = [*map(read, PAGES), *(pkgutil.resolve_name(name).__doc__ for name in reference())]
+    citations = set(cited.findall(" ".join(" ".join(texts).split())))
+    entries = re.findall(r"\*\*(.*?)\*\*", read(ROOT / "docs" / "bibliography.md"))
+    assert not citations - set(cited.findall(" ".join(entries)))

@@ -14,7 +14,7 @@ import steadfield as sf
 from steadfield.exceptions import SteadfieldWarning
 from steadfield.studies.designs import THESIS_ERRORS, selection_trial, thesis_trial
 
-from ..harness import table_header, table_line
+from ..tables import table_header, table_line
 
 FIRST_SEED = 10_000
 THESIS_BEST = (1.44, 3.68, 5.18, 5.99, 0.49, 1.46, 4.09, 4.86)
@@ -43,7 +43,7 @@ def measure(model, make_trial, repetitions):
     return means
 
 
-def thesis():
+def davies():
     def row(make_model, field="l1"):
         for error in THESIS_ERRORS.values():
             model = make_model(error)
@@ -57,8 +57,8 @@ def thesis():
         additive = isinstance(error, sf.AdditiveError)
         return sf.ConditionalScore(error, penalty="lasso") if additive else None
 
-    print(table_header("", *THESIS_ERRORS))
-    line("l1, best in the thesis", THESIS_BEST)
+    print(table_header("regression-davies", "", *THESIS_ERRORS))
+    line("l1, best in Davies (2017)", THESIS_BEST)
     line("l1, `Lasso`", row(lambda error: sf.Lasso()))
     line('l1, `Simex(Lasso("ebic_r"))`', row(partial(sf.Simex, sf.Lasso("ebic_r"), n_draws=20)))
     line("l1, `CorrectedElasticNet`", row(sf.CorrectedElasticNet))
@@ -76,7 +76,7 @@ def thesis():
 
 def recovery():
     sizes = (30, 40, 60, 80, 100, 150, 200)
-    print(table_header("rows", *sizes))
+    print(table_header("regression-recovery", "rows", *sizes))
     for name, criterion in ("default", "average"), ('`criterion="ebic_r"`', "ebic_r"):
         model = sf.SparseRegression(criterion=criterion)
         rates = (measure(model, partial(selection_trial, n=n), 200).exact for n in sizes)
@@ -85,7 +85,11 @@ def recovery():
 
 def correlated():
     titles = "rows", "correlation, layout", "error", "all zeros", "corrected lasso", "EBIC_R"
-    print(table_header(*titles, "default", "TP, FP", "coverage", "credible sets"))
+    print(
+        table_header(
+            "regression-correlated", *titles, "default", "TP, FP", "coverage", "credible sets"
+        )
+    )
     for n, repetitions in (100, 60), (1000, 10):
         for adjacent in False, True:
             for correlation in 0.5, 0.9:
@@ -110,7 +114,6 @@ def correlated():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", SteadfieldWarning)
-    tables = {table.__name__: table for table in (thesis, recovery, correlated)}
+    tables = {table.__name__: table for table in (davies, recovery, correlated)}
     for name in sys.argv[1:] or tables:
         tables[name]()
-        print()

@@ -18,7 +18,8 @@ from sklearn.preprocessing import StandardScaler
 
 import steadfield as sf
 
-from ..harness import DATA, table_header, table_line
+from ..harness import DATA
+from ..tables import table_header, table_line
 from . import regression_designs as designs
 
 ESTIMATORS = {
@@ -78,7 +79,7 @@ def prediction(seeds):
         "abess": abess.LinearRegression(),
         "abess, cross-validated": abess.LinearRegression(cv=5),
     }
-    print(table_header("design", *peers, "**default**", "its `coef_`"))
+    print(table_header("averaging-prediction", "design", *peers, "**default**", "its `coef_`"))
     for name, design in designs.HARD_DESIGNS.items():
         rows = []
         for seed in seeds(40 if "riboflavin" in name or "thirty" in name else 100):
@@ -105,7 +106,7 @@ def riboflavin(seeds):
         "`LassoCV`, standardised": make_pipeline(StandardScaler(), LassoCV()),
         "**default**": sf.SparseRegression(),
     }
-    print(table_header("estimator", "mean", "least", "most"))
+    print(table_header("averaging-riboflavin", "estimator", "mean", "least", "most"))
     for name, model in models.items():
         folds = (KFold(5, shuffle=True, random_state=seed) for seed in seeds(8))
         scores = [r2_score(y, cross_val_predict(model, X, y, cv=cv)) for cv in folds]
@@ -129,7 +130,16 @@ def coverage(seeds):
         cases[f"{design} columns, {noise} noise"] = make
     for flaw in "t(5)", "proportional":
         cases[f"replicates of a tenth, {flaw} error"] = partial(designs.exposure, flaw=flaw)
-    print(table_header("design", "true, false", "intervals", "credible sets", "columns in a set"))
+    print(
+        table_header(
+            "averaging-coverage",
+            "design",
+            "true, false",
+            "intervals",
+            "credible sets",
+            "columns in a set",
+        )
+    )
     for name, make in cases.items():
         t = tally(fits(make, seeds(40 if "thirty" in name or "of 3" in name else 150)))
         cells = f"{t.true / t.runs:.2f}, {t.false / t.runs:.2f}", share(t.covered, t.shown)
@@ -139,7 +149,7 @@ def coverage(seeds):
 
 def nulls(seeds):
     """How often an effect that does not exist is reported."""
-    print(table_header("design", "estimator", "runs with a false effect"))
+    print(table_header("averaging-nulls", "design", "estimator", "runs with a false effect"))
     for others in 0, 300:
         for keep in None, [0]:
             t = tally(
@@ -179,7 +189,7 @@ def nulls(seeds):
 def generalised(seeds):
     """Logistic and Poisson at 600 x 300. A missed effect counts as an estimate of 0."""
     titles = "outcome", "effects", "columns", "true, false", "bias", "uncorrected", "intervals"
-    print(table_header(*titles, "credible sets"))
+    print(table_header("averaging-generalised", *titles, "credible sets"))
     for family, size, kind in (
         ("logistic", 1.0, "independent"),
         ("logistic", 0.7, "independent"),
@@ -200,7 +210,15 @@ def generalised(seeds):
 
 def classification(seeds):
     """Held-out log loss, 200 x 500 with no error."""
-    print(table_header("effects", "columns", "`LogisticRegressionCV`, l1", "default"))
+    print(
+        table_header(
+            "averaging-classification",
+            "effects",
+            "columns",
+            "`LogisticRegressionCV`, l1",
+            "default",
+        )
+    )
     peer = LogisticRegressionCV(l1_ratios=[1], solver="liblinear", scoring="neg_log_loss")
     for count, size, kind in (3, 1.5, "independent"), (5, 1, "ar"), (30, 0.5, "independent"):
         losses = []
@@ -216,7 +234,7 @@ def classification(seeds):
 
 def readings(seeds):
     """The kept exposure, when its readings are uneven."""
-    print(table_header("readings", "outcome", "bias", "coverage"))
+    print(table_header("averaging-readings", "readings", "outcome", "bias", "coverage"))
     for flaw in "t(5)", "proportional", "by row", "missing":
         for family in "linear", "logistic", "poisson":
             make = partial(designs.exposure, flaw=flaw, family=family)
@@ -258,4 +276,3 @@ if __name__ == "__main__":
     for name in options.tables or tables:
         first = options.first_seed
         tables[name](lambda count, first=first: range(first, first + round(count * options.share)))
-        print()
