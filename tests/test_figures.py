@@ -1,12 +1,14 @@
-"""A benchmark's output replaces its tables in the docs, and nothing else."""
+"""A benchmark's output replaces its tables in the docs, and the plots follow from those."""
 
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from benchmarks import plots
 from benchmarks.publish import publish
 from benchmarks.tables import published, table_header, table_line
 
@@ -48,3 +50,10 @@ def test_nothing_is_written_if_a_table_has_no_place_or_the_run_died(page, output
     with pytest.raises(ValueError, match=message):
         publish(output, folder=page.parent)
     assert page.read_text() == before
+
+
+@pytest.mark.parametrize("plot", plots.PLOTS)
+def test_the_published_tables_hold_what_each_plot_needs(plot):
+    for ax in plot(published()).axes:
+        assert ax.lines
+        assert all(np.isfinite(line.get_xydata()[:, 0]).any() for line in ax.lines)
