@@ -18,7 +18,7 @@ from sklearn.model_selection import KFold
 
 import steadfield as sf
 from steadfield.solvers import ped, sqrt_lasso
-from steadfield.solvers.euclidean import ped_alpha_max
+from steadfield.solvers.euclidean.regression import ped_alpha_max
 
 from ..harness import DATA, measure
 from .lasso import lead_field, loosest_tolerance, quickest, recording, regression, riboflavin

@@ -4,7 +4,7 @@ import pytest
 
 from steadfield import InputError
 from steadfield.solvers import ped
-from steadfield.solvers.euclidean import ped_alpha_max
+from steadfield.solvers.euclidean.regression import ped_alpha_max
 
 
 def problem(seed, n=15, p=40, noise=0.3):

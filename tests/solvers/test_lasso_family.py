@@ -16,11 +16,11 @@ from steadfield.solvers import (
     alpha_max,
     elastic_net,
     elastic_net_path,
-    engine,
     gram_lars_path,
     lars_path,
     lasso,
 )
+from steadfield.solvers.l1 import engine
 
 KINDS = ["plain", "ties", "duplicates", "smooth", "centred"]
 

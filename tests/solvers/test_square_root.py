@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from steadfield import InputError
 from steadfield.solvers import Design, sqrt_lasso
-from steadfield.solvers.square_root import pivotal_penalty
+from steadfield.solvers.l1.square_root import pivotal_penalty
 
 
 @given(

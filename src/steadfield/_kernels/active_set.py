@@ -4,13 +4,13 @@ Both drivers keep the upper Cholesky factor of the active block of ``G`` up to d
 file because numba's cache does not notice changes to helpers in another.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uintp  # an unsigned index needs no test for wrap-around, so its loop vectorises
 
 from .._types import Bools, Floats, Ints
-from .jit import vector_kernel
+from .jit import inner_kernel, vector_kernel
 
 # The state of a problem. FOLLOW starts from the solution before it, RESUME from its own.
 FOLLOW, RESUME, SOLVED, EXHAUSTED, UNBOUNDED, FULL = range(6)
@@ -21,6 +21,63 @@ _SINGULAR = 1e-14
 _DEPENDENT = 1e-11
 # Of the largest possible gradient. A square-root lasso that needs a smaller penalty interpolates.
 _LEAST_PENALTY = 3e-9
+# What came of a step.
+_ARRIVED, _BLOCKED, _STUCK, _ENDLESS = range(4)
+
+
+class Features(NamedTuple):
+    """The columns ``members`` of ``X``. A row of ``gram`` that is not yet ``made`` is made here."""
+
+    X: Floats
+    members: Ints
+    gram: Floats
+    made: Bools
+    diagonal: Floats
+    norms: Floats
+    weights: Floats
+    positive: bool
+
+
+class Batch(NamedTuple):
+    """Problems and their solutions, a row for each.
+
+    With ``is_root``, ``l1`` is multiplied by ``noise``, the size of the residual; else that is 1.
+    On a path each problem starts from the one before, and none follows a fit that is unbounded
+    or has more than ``max_active`` features.
+    """
+
+    targets: Floats
+    energies: Floats
+    l1: Floats
+    l2: Floats
+    is_root: bool
+    is_path: bool
+    max_active: int
+    max_steps: int
+    coef: Floats
+    state: Ints
+    steps: Ints
+    gap: Floats
+    noise: Floats
+
+    @property
+    def reached(self) -> Bools:
+        """Which problems have a solution, converged or not."""
+        return (self.state >= SOLVED) & (self.state < UNBOUNDED)
+
+
+class _Iterate(NamedTuple):
+    """Coefficients, and the factor of the ``active`` ones. ``shortlist`` may enter next."""
+
+    b: Floats
+    signs: Floats
+    gradient: Floats
+    factor: Floats
+    active: Ints
+    shortlist: Ints
+    scores: Floats
+    work: Floats
+    rows: Ints
 
 
 @vector_kernel
@@ -39,38 +96,70 @@ def _subtract_rows(rows: Floats, index: Ints, factors: Floats, count: int, out: 
 
 
 @vector_kernel
-def _make_row(
-    X: Floats, gram: Floats, made: Bools, diagonal: Floats, j: int, index: Ints, work: Floats
-) -> None:
-    row = gram[j]
+def _make_row(features: Features, now: _Iterate, j: int) -> None:
+    X, row, rows, work = features.X, features.gram[j], now.rows, now.work
     for k in range(len(row)):
         row[k] = 0.0
     for i in range(len(X)):
-        index[i], work[i] = i, -X[i, j] / len(X)
-    _subtract_rows(X, index, work, len(X), row)
-    row[j], made[j] = diagonal[j], True
+        rows[i], work[i] = i, -X[i, j] / len(X)
+    _subtract_rows(X, rows, work, len(X), row)
+    row[j], features.made[j] = features.diagonal[j], True
 
 
 @vector_kernel
 def _forward(factor: Floats, vector: Floats, size: int) -> float:
     """Solve with the transposed factor in place, and return the squared norm of the result."""
-    squares = 0.0
-    for i in range(uintp(size)):
-        value = vector[i] / factor[i, i]
-        vector[i] = value
-        squares += value * value
-        for j in range(i + uintp(1), uintp(size)):
-            vector[j] -= value * factor[i, j]
+    squares, one, two, three = 0.0, uintp(1), uintp(2), uintp(3)
+    whole = uintp(size - size % 4)
+    for first in range(size // 4):  # four rows to a pass
+        i = uintp(4 * first)
+        a = vector[i] * (1 / factor[i, i])
+        b = (vector[i + one] - a * factor[i, i + one]) * (1 / factor[i + one, i + one])
+        c = vector[i + two] - a * factor[i, i + two] - b * factor[i + one, i + two]
+        c *= 1 / factor[i + two, i + two]
+        d = vector[i + three] - a * factor[i, i + three] - b * factor[i + one, i + three]
+        d = (d - c * factor[i + two, i + three]) * (1 / factor[i + three, i + three])
+        vector[i], vector[i + one], vector[i + two], vector[i + three] = a, b, c, d
+        squares += a * a + b * b + c * c + d * d
+        for j in range(i + uintp(4), uintp(size)):
+            vector[j] -= (
+                a * factor[i, j]
+                + b * factor[i + one, j]
+                + c * factor[i + two, j]
+                + d * factor[i + three, j]
+            )
+    for last in range(whole, uintp(size)):
+        a = vector[last] / factor[last, last]
+        vector[last] = a
+        squares += a * a
+        for j in range(last + one, uintp(size)):
+            vector[j] -= a * factor[last, j]
     return squares
 
 
 @vector_kernel
 def _backward(factor: Floats, vector: Floats, size: int) -> None:
-    for i in range(size - 1, -1, -1):
-        total = 0.0
-        for j in range(uintp(i + 1), uintp(size)):
-            total += factor[i, j] * vector[j]
-        vector[i] = (vector[i] - total) / factor[i, i]
+    """Solve with the factor in place."""
+    one, two, three = uintp(1), uintp(2), uintp(3)
+    for row in range(size - 1, size - size % 4 - 1, -1):
+        for j in range(uintp(row + 1), uintp(size)):
+            vector[row] -= factor[row, j] * vector[j]
+        vector[row] /= factor[row, row]
+    for first in range(size // 4 - 1, -1, -1):
+        i = uintp(4 * first)
+        a, b, c, d = vector[i], vector[i + one], vector[i + two], vector[i + three]
+        for j in range(i + uintp(4), uintp(size)):
+            a -= factor[i, j] * vector[j]
+            b -= factor[i + one, j] * vector[j]
+            c -= factor[i + two, j] * vector[j]
+            d -= factor[i + three, j] * vector[j]
+        d *= 1 / factor[i + three, i + three]
+        c = (c - d * factor[i + two, i + three]) * (1 / factor[i + two, i + two])
+        b -= c * factor[i + one, i + two] + d * factor[i + one, i + three]
+        b *= 1 / factor[i + one, i + one]
+        a -= b * factor[i, i + one] + c * factor[i, i + two] + d * factor[i, i + three]
+        a *= 1 / factor[i, i]
+        vector[i], vector[i + one], vector[i + two], vector[i + three] = a, b, c, d
 
 
 @vector_kernel
@@ -106,7 +195,7 @@ def _remove(factor: Floats, active: Ints, size: int, place: int) -> None:
 
 
 @vector_kernel
-def _relative_gap(
+def relative_gap(
     b: Floats,
     gradient: Floats,
     c: Floats,
@@ -134,9 +223,8 @@ def _relative_gap(
 
 
 @vector_kernel
-def _residual_size(
-    X: Floats, y: Floats, members: Ints, active: Ints, size: int, b: Floats
-) -> float:
+def _residual_size(features: Features, now: _Iterate, size: int, y: Floats) -> float:
+    X, members, active, b = features.X, features.members, now.active, now.b
     squares = 0.0
     for sample in range(len(y)):
         residual = y[sample]
@@ -147,204 +235,311 @@ def _residual_size(
 
 
 @vector_kernel
+def _cholesky(U: Floats, size: int) -> None:
+    """Factor the leading block in place, four rows by four. ``size`` is a multiple of four."""
+    one, two, three, end = uintp(1), uintp(2), uintp(3), uintp(size)
+    for block in range(size // 4):
+        i = uintp(4 * block)
+        for earlier in range(block):
+            k = uintp(4 * earlier)
+            for row in (i, i + two):
+                a, b, c, d = U[k, row], U[k + one, row], U[k + two, row], U[k + three, row]
+                e, f = U[k, row + one], U[k + one, row + one]
+                g, h = U[k + two, row + one], U[k + three, row + one]
+                for j in range(i, end):
+                    w, x, y, z = U[k, j], U[k + one, j], U[k + two, j], U[k + three, j]
+                    U[row, j] -= a * w + b * x + c * y + d * z
+                    U[row + one, j] -= e * w + f * x + g * y + h * z
+        for pivot in range(i, i + uintp(4)):
+            for above in range(i, pivot):
+                a = U[above, pivot]
+                for j in range(pivot, end):
+                    U[pivot, j] -= a * U[above, j]
+            a = 1 / np.sqrt(U[pivot, pivot])
+            for j in range(pivot, end):
+                U[pivot, j] *= a
+
+
+@vector_kernel
+def _factorise_most(features: Features, now: _Iterate, l2: float) -> int:
+    """Factor all but the last few of many active variables at once; return how many, or 0."""
+    active, factor, size = now.active, now.factor, 0
+    for j in range(len(now.b)):
+        if now.b[j] != 0 and features.made[j] and size + 2 < len(factor):
+            active[size] = j
+            size += 1
+    size = size - size % 4 if size >= 32 else 0
+    for i in range(size):
+        row = features.gram[active[i]]
+        for k in range(i - i % 4, size):
+            factor[i, k] = row[uintp(active[k])]
+        factor[i, i] += l2 * features.weights[active[i]]
+    _cholesky(factor, size)
+    for i in range(size):
+        if not factor[i, i] ** 2 > _DEPENDENT * abs(features.diagonal[active[i]]):
+            return 0
+    return size
+
+
+@vector_kernel
+def _factorise(features: Features, now: _Iterate, l2: float) -> int:
+    """Make the active set afresh from ``b``, less its dependent columns; return its size."""
+    b, signs = now.b, now.signs
+    size = _factorise_most(features, now, l2)
+    for j in range(len(b)):
+        signs[j] = 0.0
+    for j in now.active[:size]:
+        signs[j] = 1.0 if b[j] > 0 else -1.0
+    for j in range(len(b)):
+        if b[j] != 0 and signs[j] == 0 and size + 1 < len(now.factor):
+            if not features.made[j]:
+                _make_row(features, now, j)
+            ridge = l2 * features.weights[j]
+            pivot = _border(now.factor, now.active, size, features.gram[j], j, ridge, now.work)
+            if pivot > _DEPENDENT * abs(features.diagonal[j]):
+                signs[j] = 1.0 if b[j] > 0 else -1.0
+                size += 1
+        if signs[j] == 0:
+            b[j] = 0.0
+    return size
+
+
+@inner_kernel
+def _step(
+    features: Features, now: _Iterate, size: int, entering: int, c: Floats, l1: float, l2: float
+) -> tuple[int, int, int]:
+    """Go towards the minimum over the active set, as far as the first change of sign.
+
+    If ``entering`` would make the active block singular or indefinite, go along a line on which
+    the objective falls instead. Returns the outcome, the new size and who is still to enter.
+    """
+    b, signs, factor, active, work = now.b, now.signs, now.factor, now.active, now.work
+    weights, length, leaving = features.weights, 1.0, -1
+    if entering >= 0:
+        column, ridge = features.gram[entering], l2 * weights[entering]
+        pivot = _border(factor, active, size, column, entering, ridge, work)
+        if pivot > _SINGULAR * abs(features.diagonal[entering]):
+            size, entering = size + 1, -1
+        else:
+            length = np.inf
+    if entering < 0:
+        for i in range(size):
+            work[i] = c[active[i]] - l1 * weights[active[i]] * signs[active[i]]
+        _forward(factor, work, size)
+    _backward(factor, work, size)
+    for i in range(size):
+        j = active[i]
+        work[i] = work[i] - b[j] if entering < 0 else -signs[entering] * work[i]
+        keeps_sign = features.positive or l1 * weights[j] > 0
+        if keeps_sign and work[i] * signs[j] < 0 and -b[j] / work[i] <= length:
+            length, leaving = max(-b[j] / work[i], 0.0), i
+    outcome = _ENDLESS
+    if length < np.inf:
+        outcome = _ARRIVED
+        for i in range(size):
+            b[active[i]] += length * work[i]
+        if entering >= 0:
+            b[entering] += length * signs[entering]
+        if leaving >= 0:
+            outcome = _STUCK if length == 0 and leaving == size - 1 else _BLOCKED
+            b[active[leaving]] = signs[active[leaving]] = 0.0
+            _remove(factor, active, size, leaving)
+            size -= 1
+    return outcome, size, entering
+
+
+@inner_kernel
+def _list_near(features: Features, now: _Iterate, level: float) -> int:
+    """Shortlist the idle variables whose last gradient was above ``level``; return their number."""
+    listed = 0
+    for j in range(len(now.b)):
+        if now.signs[j] == 0 and abs(now.gradient[j]) > level * features.weights[j] > 0:
+            now.shortlist[listed] = j
+            listed += 1
+    return listed
+
+
+@inner_kernel
+def _rounding_scale(features: Features, now: _Iterate, size: int, energy: float) -> float:
+    """The size of the terms of a gradient. Leaves the active coefficients in ``work``."""
+    magnitude = np.sqrt(energy)
+    for i in range(size):
+        now.work[i] = now.b[now.active[i]]
+        magnitude += abs(now.work[i]) * features.norms[now.active[i]]
+    return magnitude
+
+
+@inner_kernel
+def _recheck(
+    features: Features, now: _Iterate, size: int, listed: int, c: Floats, l1: float, slack: float
+) -> int:
+    """Keep those on the shortlist that break their optimality condition; return their number."""
+    shortlist, scores, gram, norms = now.shortlist, now.scores, features.gram, features.norms
+    for k in range(listed):
+        scores[k] = c[shortlist[k]]
+    for i in range(size):
+        row, value = uintp(now.active[i]), now.work[i]
+        for k in range(listed):
+            scores[k] -= value * gram[row, uintp(shortlist[k])]
+    kept = 0
+    for k in range(listed):
+        j = shortlist[k]
+        now.gradient[j] = scores[k]
+        excess = (scores[k] if features.positive else abs(scores[k])) - l1 * features.weights[j]
+        if excess > slack * norms[j] and now.signs[j] == 0:
+            shortlist[kept], scores[kept] = j, excess / norms[j]
+            kept += 1
+    return kept
+
+
+@inner_kernel
+def _list_violators(
+    features: Features, now: _Iterate, size: int, c: Floats, l1: float, l2: float, slack: float
+) -> int:
+    """Shortlist every variable that breaks its optimality condition; return their number."""
+    gradient, weights, norms, listed = now.gradient, features.weights, features.norms, 0
+    for j in range(len(gradient)):
+        gradient[j] = c[j]
+    _subtract_rows(features.gram, now.active, now.work, size, gradient)
+    for j in range(len(gradient)):
+        excess = (gradient[j] if features.positive else abs(gradient[j])) - l1 * weights[j]
+        if excess > slack * norms[j] and now.signs[j] == 0:
+            if features.diagonal[j] + l2 * weights[j] > 0:
+                now.shortlist[listed], now.scores[listed] = j, excess / norms[j]
+                listed += 1
+            else:  # no minimum lies along this variable, so it is left out
+                gradient[j] = 0.0
+    return listed
+
+
+@inner_kernel
+def _worst_violator(now: _Iterate, listed: int) -> int:
+    """Choose who enters from the shortlist, and give it its sign."""
+    best, entering = 0.0, -1
+    for k in range(listed):
+        if now.scores[k] >= best:
+            best, entering = now.scores[k], now.shortlist[k]
+    now.signs[entering] = 1.0 if now.gradient[entering] > 0 else -1.0
+    return entering
+
+
+@vector_kernel
+def _least_noise(features: Features, alpha: float, energy: float) -> float:
+    """The residual below which a square-root lasso counts as interpolating."""
+    least = price = 0.0
+    for j in range(len(features.norms)):
+        least += _LEAST_PENALTY * features.norms[j]
+        price += alpha * features.weights[j]
+    return (least / price if least < 1e-4 * price else 1e-4) * np.sqrt(energy)
+
+
+@vector_kernel
+def _next_noise(
+    features: Features, now: _Iterate, size: int, alpha: float, noise: float, found: float
+) -> float:
+    """Newton's step towards a ``noise`` level that equals the residual ``found`` at it.
+
+    The squared residual is piecewise linear in the squared level, so the steps end exactly. Short
+    strides keep supports small.
+    """
+    for i in range(size):
+        now.work[i] = alpha * features.weights[now.active[i]] * now.signs[now.active[i]]
+    slope = _forward(now.factor, now.work, size)
+    return max(np.sqrt(max(found**2 - slope * noise**2, 0.0) / max(1 - slope, 1e-12)), found / 10)
+
+
+@vector_kernel
+def _solve(
+    features: Features, batch: Batch, q: int, c: Floats, now: _Iterate, size: int, listed: int
+) -> tuple[int, int]:
+    """Solve problem ``q`` from ``now``. Returns the new size, and how many variables left."""
+    target = 0 if batch.is_path else q
+    y, energy, alpha, l2 = batch.targets[target], batch.energies[target], batch.l1[q], batch.l2[q]
+    noise = found = 1.0
+    floor, low, high = 0.0, 0.0, 2 * np.sqrt(energy)
+    if batch.is_root:
+        floor = _least_noise(features, alpha, energy)
+        noise = min(max(_residual_size(features, now, size, y), floor), high / 2)
+    state, rounding, departures = SOLVED, _ROUNDING, 0
+    entering: Any = np.intp(-1)  # a literal would have each helper compiled twice
+    while True:
+        batch.steps[q] += 1
+        l1 = alpha * noise
+        outcome, size, entering = _step(features, now, size, entering, c, l1, l2)
+        if outcome == _BLOCKED or outcome == _STUCK:  # noqa: SIM109
+            rounding *= 4 if outcome == _STUCK else 1  # only rounding error had let it in
+            departures += 1
+            continue
+        if outcome == _ENDLESS or batch.steps[q] >= batch.max_steps:
+            state = UNBOUNDED if outcome == _ENDLESS else EXHAUSTED
+
+        # The last violators come first if they are few, since they are quick to check.
+        slack = rounding * _rounding_scale(features, now, size, energy)
+        is_short = state == SOLVED and 0 < 8 * listed <= len(now.b)
+        listed = _recheck(features, now, size, listed, c, l1, slack) if is_short else 0
+        if listed == 0:
+            listed = _list_violators(features, now, size, c, l1, l2, slack)
+        if listed == 0 and state == SOLVED and batch.is_root:
+            found = _residual_size(features, now, size, y)
+            low, high = (low, noise) if found < noise else (noise, high)
+            if min(abs(found - noise), high - max(low, floor)) > _ROUNDING * np.sqrt(energy):
+                noise = max(_next_noise(features, now, size, alpha, noise, found), floor)
+                if not low < noise < high:
+                    noise = np.sqrt(max(low, floor, high / 100) * high)
+                continue
+        if listed == 0 or state != SOLVED:
+            break
+        if size + 2 >= len(now.factor):
+            state = FULL
+            break
+        entering = _worst_violator(now, listed)
+        if not features.made[entering]:
+            _make_row(features, now, entering)
+
+    b, weights, norms = now.b, features.weights, features.norms
+    for j in now.active[:size]:
+        now.gradient[j] -= l2 * weights[j] * b[j]
+    gap = relative_gap(b, now.gradient, c, energy, l1, weights, norms, features.positive)
+    batch.gap[q] = gap + (abs(found - noise) / max(found, noise) if found != noise else 0.0)
+    batch.state[q], batch.noise[q] = state, noise
+    return size, departures
+
+
+@vector_kernel
 def descend(
-    X: Floats,
-    gram: Floats,
-    made: Bools,
-    members: Ints,
-    diagonal: Floats,
-    norms: Floats,
-    weights: Floats,
-    positive: bool,
-    problems: Ints,
-    targets: Floats,
-    correlations: Floats,
-    energies: Floats,
-    l1s: Floats,
-    l2s: Floats,
-    is_root: bool,
-    is_path: bool,
-    max_active: int,
-    max_steps: int,
-    coef: Floats,
-    states: Ints,
-    steps: Ints,
-    gaps: Floats,
-    noises: Floats,
-    factor: Floats,
-    floats: Floats,
-    ints: Ints,
+    features: Features, batch: Batch, problems: Ints, correlations: Floats, factor: Floats
 ) -> None:
-    """Solve the ``problems`` on the features ``members``, by a primal active-set method.
+    """Solve some ``problems`` of the batch on these features, by a primal active-set method.
 
     Each step either minimises over the active variables, up to the first change of sign, or lets
     in a variable that breaks its optimality condition. The objective falls from any start.
 
-    With ``is_root`` the l1 penalty is multiplied by the size of the residual that it leaves, which
-    goes to ``noises``. That solves the square-root lasso.
-
-    A row of ``gram`` that is not yet ``made`` is made from ``X``. ``correlations`` has a row for
-    each problem, or one for a path. The last three arguments are workspace.
+    ``correlations`` has a row for each problem, or one for a path. ``factor`` is workspace, whose
+    size limits the active set.
     """
-    p = len(members)
+    members, coef, p = features.members, batch.coef, len(features.members)
+    length = max(p + 3, len(features.X))
+    floats, ints = np.empty((5, length)), np.empty((3, length), np.intp)
     b, signs, gradient = floats[0, :p], floats[1, :p], floats[2, :p]
-    scores, work, active, shortlist, index = floats[3], floats[4], ints[0], ints[1], ints[2]
-    size: Any = np.intp(0)  # literals would have each helper compiled twice
-    none: Any = np.intp(-1)
-    updates, previous, total_norm, total_weight = 0, -1, 0.0, 0.0
-    for j in range(p):
-        total_norm, total_weight = total_norm + norms[j], total_weight + weights[j]
-    for place in range(len(problems)):
-        q = problems[place]
-        c, l2 = correlations[0 if is_path else place], l2s[q]
-        y, energy = targets[0 if is_path else q], energies[0 if is_path else q]
-        follows = states[q] == FOLLOW and previous >= 0
+    now = _Iterate(b, signs, gradient, factor, ints[0], ints[1], floats[3], floats[4], ints[2])
+    size, updates, previous = 0, 0, -1
+    for place, q in enumerate(problems):
+        follows, listed = batch.state[q] == FOLLOW and previous >= 0, 0
         if not follows:
             for j in range(p):
                 b[j] = coef[q, members[j]]
-        if not follows or l2 != l2s[previous] or updates > 1000:  # the last bounds the drift
-            size, updates = np.intp(0), 0
-            for j in range(p):
-                signs[j] = 0.0
-                if b[j] != 0 and size + 1 < len(factor):
-                    if not made[j]:
-                        _make_row(X, gram, made, diagonal, j, index, work)
-                    pivot = _border(factor, active, size, gram[j], j, l2 * weights[j], work)
-                    if pivot > _DEPENDENT * abs(diagonal[j]):
-                        signs[j] = 1.0 if b[j] > 0 else -1.0
-                        size += 1
-                if signs[j] == 0:
-                    b[j] = 0.0
-
-        noise = found = 1.0
-        low, high = 0.0, 2 * np.sqrt(energy)
-        least, price = _LEAST_PENALTY * total_norm, l1s[q] * total_weight
-        floor = (least / price if least < 1e-4 * price else 1e-4) * np.sqrt(energy)
-        if is_root:
-            noise = min(max(_residual_size(X, y, members, active, size, b), floor), high / 2)
-        state, l1 = SOLVED, l1s[q] * noise
-        rounding, listed, entering = _ROUNDING, 0, none
-        for j in range(p if is_path and follows else 0):
-            if (
-                signs[j] == 0
-                and abs(gradient[j]) > (1.5 * l1 - 0.5 * l1s[previous]) * weights[j] > 0
-            ):
-                shortlist[listed] = j  # close to entering at the last penalty
-                listed += 1
-        while True:
-            steps[q] += 1
-            # Where to go: to the minimum over the active set; or, for a variable that would make
-            # the active block singular or indefinite, along a line on which the objective falls.
-            length = 1.0
-            if entering >= 0:
-                column, ridge = gram[entering], l2 * weights[entering]
-                pivot = _border(factor, active, size, column, entering, ridge, work)
-                if pivot > _SINGULAR * abs(diagonal[entering]):
-                    size, entering = size + 1, none
-                else:
-                    length = np.inf
-            if entering < 0:
-                for i in range(size):
-                    work[i] = c[active[i]] - l1 * weights[active[i]] * signs[active[i]]
-                _forward(factor, work, size)
-            _backward(factor, work, size)
-            leaving = none
-            for i in range(size):
-                j = active[i]
-                work[i] = work[i] - b[j] if entering < 0 else -signs[entering] * work[i]
-                keeps_sign = positive or l1 * weights[j] > 0
-                if keeps_sign and work[i] * signs[j] < 0 and -b[j] / work[i] <= length:
-                    length, leaving = max(-b[j] / work[i], 0.0), i
-            if length == np.inf:
-                state = UNBOUNDED
-            else:
-                for i in range(size):
-                    b[active[i]] += length * work[i]
-                if entering >= 0:
-                    b[entering] += length * signs[entering]
-                if leaving >= 0:
-                    if length == 0 and leaving == size - 1:  # only rounding error let it in
-                        rounding *= 4
-                    b[active[leaving]] = signs[active[leaving]] = 0.0
-                    _remove(factor, active, size, leaving)
-                    size, updates = size - 1, updates + 1
-                    continue
-                if steps[q] >= max_steps:
-                    state = EXHAUSTED
-
-            # Who enters: one of the last violators if any remain, since few are quick to check.
-            magnitude = np.sqrt(energy)
-            for i in range(size):
-                work[i] = b[active[i]]
-                magnitude += abs(work[i]) * norms[active[i]]
-            slack = rounding * magnitude
-            if state != SOLVED or 8 * listed > p:
-                listed = 0
-            for k in range(listed):
-                scores[k] = c[shortlist[k]]
-            for i in range(size if listed else 0):
-                row, value = uintp(active[i]), work[i]
-                for k in range(listed):
-                    scores[k] -= value * gram[row, uintp(shortlist[k])]
-            candidates, listed = listed, 0
-            for k in range(candidates):
-                j = shortlist[k]
-                gradient[j] = scores[k]
-                excess = (scores[k] if positive else abs(scores[k])) - l1 * weights[j]
-                if excess > slack * norms[j] and signs[j] == 0:
-                    shortlist[listed], scores[listed] = j, excess / norms[j]
-                    listed += 1
-            if listed == 0:
-                for j in range(p):
-                    gradient[j] = c[j]
-                _subtract_rows(gram, active, work, size, gradient)
-                for j in range(p):
-                    excess = (gradient[j] if positive else abs(gradient[j])) - l1 * weights[j]
-                    if excess > slack * norms[j] and signs[j] == 0:
-                        if diagonal[j] + l2 * weights[j] > 0:
-                            shortlist[listed], scores[listed] = j, excess / norms[j]
-                            listed += 1
-                        else:  # no minimum lies along this variable, so it is left out
-                            gradient[j] = 0.0
-            if listed == 0 and state == SOLVED and is_root:
-                # The squared residual is piecewise linear in the squared noise level, so Newton's
-                # method ends exactly. A bracket keeps it safe; short strides keep supports small.
-                found = _residual_size(X, y, members, active, size, b)
-                low, high = (low, noise) if found < noise else (noise, high)
-                if min(abs(found - noise), high - max(low, floor)) > _ROUNDING * np.sqrt(energy):
-                    for i in range(size):
-                        work[i] = l1s[q] * weights[active[i]] * signs[active[i]]
-                    slope = _forward(factor, work, size)
-                    root = max(found**2 - slope * noise**2, 0.0) / max(1 - slope, 1e-12)
-                    noise = max(np.sqrt(root), found / 10, floor)
-                    if not low < noise < high:
-                        noise = np.sqrt(max(low, floor, high / 100) * high)
-                    l1 = l1s[q] * noise
-                    continue
-            if listed == 0 or state != SOLVED:
-                break
-            if size + 2 >= len(factor):
-                state = FULL
-                break
-            best = 0.0
-            for k in range(listed):
-                if scores[k] >= best:
-                    best, entering = scores[k], shortlist[k]
-            if not made[entering]:
-                _make_row(X, gram, made, diagonal, entering, index, work)
-            signs[entering] = 1.0 if gradient[entering] > 0 else -1.0
-
-        for i in range(size):
-            gradient[active[i]] -= l2 * weights[active[i]] * b[active[i]]
-        gaps[q] = _relative_gap(b, gradient, c, energy, l1, weights, norms, positive)
-        noises[q] = noise
-        if found != noise:
-            gaps[q] += abs(found - noise) / max(found, noise)
+        # The last condition bounds the factor's drift.
+        if not follows or batch.l2[q] != batch.l2[previous] or updates > 1000:
+            size, updates = _factorise(features, now, batch.l2[q]), 0
+        if follows and batch.is_path:
+            listed = _list_near(features, now, 1.5 * batch.l1[q] - 0.5 * batch.l1[previous])
+        c = correlations[0 if batch.is_path else place]
+        size, departures = _solve(features, batch, q, c, now, size, listed)
         for j in range(p):
             if coef[q, members[j]] != b[j]:  # pages that stay zero are never written
                 coef[q, members[j]] = b[j]
-        states[q], previous = state, (-1 if state == UNBOUNDED else q)
-        if is_path and (state >= UNBOUNDED or size > max_active):
+        updates, previous = updates + departures, (-1 if batch.state[q] == UNBOUNDED else q)
+        if batch.is_path and (batch.state[q] >= UNBOUNDED or size > batch.max_active):
             return
 
 
@@ -455,7 +650,7 @@ def trace(
         for j in range(p):
             gradient[j] = gradient[j] + length * rate[j] if diagonal[j] > 0 else 0.0
         b = coef[knot]
-        gaps[knot] = _relative_gap(b, gradient, c, energy, alphas[knot], weights, norms, positive)
+        gaps[knot] = relative_gap(b, gradient, c, energy, alphas[knot], weights, norms, positive)
         if leaving >= 0:
             b[changing] = signs[changing] = 0.0
             _remove(factor, active, size, leaving)

@@ -1,4 +1,4 @@
-"""Copies of some columns of a design, laid out for the solvers."""
+"""The columns of a design that is stored row by row: their sizes, and copies for the solvers."""
 
 import numpy as np
 from numpy import uintp
@@ -6,21 +6,34 @@ from numpy import uintp
 from .._types import Floats, Ints, Singles
 from .jit import vector_kernel
 
-_TILE = 16
+_TILE = 32
 
 
 @vector_kernel
-def gather_columns(X: Floats, features: Ints, out: Floats) -> None:
-    """``out[:] = X[:, features].T``, a few rows of ``X`` at a time so that they stay in cache."""
+def column_squares(X: Floats) -> Floats:
+    """The sum of the squares of each column."""
+    sums, whole = np.zeros(X.shape[1]), len(X) - len(X) % 4
+    for i in range(0, whole, 4):
+        for j in range(len(sums)):
+            sums[j] += X[i, j] ** 2 + X[i + 1, j] ** 2 + X[i + 2, j] ** 2 + X[i + 3, j] ** 2
+    for i in range(whole, len(X)):
+        for j in range(len(sums)):
+            sums[j] += X[i, j] ** 2
+    return sums
+
+
+@vector_kernel
+def gather_columns(X: Floats, features: Ints, scales: Floats, out: Floats | Singles) -> None:
+    """``out[:] = (X[:, features] * scales).T``, a few rows at a time so that they stay in cache."""
     whole = len(X) - len(X) % _TILE
     for first in range(0, whole, _TILE):
         for k in range(uintp(len(features))):
-            j = uintp(features[k])
+            j, scale = uintp(features[k]), scales[k]
             for i in range(_TILE):
-                out[k, uintp(first + i)] = X[uintp(first + i), j]
+                out[k, uintp(first + i)] = X[uintp(first + i), j] * scale
     for i in range(whole, len(X)):
         for k in range(len(features)):
-            out[k, i] = X[i, features[k]]
+            out[k, i] = X[i, features[k]] * scales[k]
 
 
 @vector_kernel

@@ -18,10 +18,10 @@ from ..error_models.moments import Moments, in_units
 from ..exceptions import InputError
 from ..selection.pruning import independent_columns
 from ..solvers.design import Design, centre, column_sizes
-from ..solvers.euclidean import ped
-from ..solvers.lasso_family import elastic_net
+from ..solvers.euclidean.regression import ped
+from ..solvers.l1.net import elastic_net
+from ..solvers.l1.square_root import sqrt_lasso
 from ..solvers.penalty import per_target
-from ..solvers.square_root import sqrt_lasso
 from .corrected import CorrectedNet, without_empty_columns
 from .equations import Estimate
 from .penalised_score import PenalisedScore

@@ -16,7 +16,7 @@ from ..error_models.base import MeasurementError, error_moments
 from ..error_models.moments import restrict, times
 from ..exceptions import SteadfieldWarning
 from ..solvers.design import Design
-from ..solvers.lasso_family import alpha_max, elastic_net, elastic_net_path
+from ..solvers.l1.net import alpha_max, elastic_net, elastic_net_path
 from ..solvers.penalty import alpha_grid, as_alphas, per_target
 from ..solvers.results import Path, Solution
 from .ridge import CorrectedRidge

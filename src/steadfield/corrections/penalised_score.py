@@ -14,7 +14,7 @@ import numpy as np
 from .._types import Bools, Floats, Ints
 from ..error_models.moments import restrict, times
 from ..solvers.design import Design
-from ..solvers.lasso_family import elastic_net
+from ..solvers.l1.net import elastic_net
 from .ridge import CorrectedRidge
 
 _TOLERANCE = 1e-10

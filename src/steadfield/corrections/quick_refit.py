@@ -8,7 +8,7 @@ import numpy as np
 from .._kernels.polish import polish
 from .._types import Floats
 from ..solvers.design import centre
-from ..solvers.lasso_family import elastic_net
+from ..solvers.l1.net import elastic_net
 
 # Of the l1 penalty. About scikit-learn's default accuracy, and far below the simulation's noise.
 _SLACK = 1e-3

@@ -12,7 +12,7 @@ from scipy.linalg import solve_triangular
 from .._types import Floats, Ints
 from ..error_models.moments import Moments, in_units, restrict, times
 from ..solvers.design import Design
-from ..solvers.lasso_family import elastic_net
+from ..solvers.l1.net import elastic_net
 from ..solvers.losses import Loss, Score
 
 # A step changes no row's linear predictor by more than this.

@@ -5,7 +5,7 @@ import numpy as np
 from .._types import Floats, Ints
 from ..selection.pruning import refit_gram
 from ..solvers.design import Gram
-from ..solvers.lars import gram_lars_path
+from ..solvers.l1.lars import gram_lars_path
 from .arrays import column_products
 from .matching import Matching
 from .noise import Noise

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from ..selection.tuned_solvers import tune_elastic_net, unit_free_l1_ratio
 from ..solvers.design import Design
-from ..solvers.lasso_family import elastic_net, unshrinking
+from ..solvers.l1.net import elastic_net, unshrinking
 from ._penalised import PenalisedRegressor
 
 

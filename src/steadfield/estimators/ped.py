@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..selection.tuned_solvers import tune_ped
-from ..solvers.euclidean import ped
+from ..solvers.euclidean.regression import ped
 from ._penalised import PenalisedRegressor
 
 

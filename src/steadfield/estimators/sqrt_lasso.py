@@ -8,7 +8,7 @@ from .._checks import as_choice
 from ..selection.tuned_solvers import tune_sqrt_lasso
 from ..selection.tuning import RULES
 from ..solvers.design import Design
-from ..solvers.square_root import pivotal_penalty, sqrt_lasso
+from ..solvers.l1.square_root import pivotal_penalty, sqrt_lasso
 from ._penalised import PenalisedRegressor
 
 

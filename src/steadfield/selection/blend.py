@@ -8,7 +8,7 @@ import numpy as np
 
 from .._types import Floats, Ints
 from ..solvers.design import Design, column_sizes
-from ..solvers.lasso_family import alpha_max, elastic_net
+from ..solvers.l1.net import alpha_max, elastic_net
 from .background import spectrum
 
 _L1_RATIO = 0.03

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from .._kernels.subsets import DEPENDENT
 from .._types import Bools, Floats, Ints
 from ..solvers.design import Design
-from ..solvers.lars import lars_path
+from ..solvers.l1.lars import lars_path
 from .criteria import information_criterion
 from .pruning import largest_support, refit_columns
 
@@ -104,11 +104,7 @@ class SupportSearch:
     def gram_columns(self, indices: Ints) -> Floats:
         """Gram columns as rows, from the cache that the design shares with the solvers."""
         with self.design.cache() as cache:
-            if (missing := indices[cache.slots[indices] < 0]).size:
-                if cache.count[0] > cache.budget:
-                    cache.keep_only(indices)
-                cache.add(self.design, missing)
-            return cache.rows[cache.slots[indices]]
+            return cache.fetch(self.design, indices)
 
     def neighbours(self, support: Ints) -> Neighbours:
         """Every addition (p,), deletion (k,) and swap (k, p), from one inverse."""

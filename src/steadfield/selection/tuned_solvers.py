@@ -12,9 +12,9 @@ from .._checks import as_choice, as_number
 from .._types import Floats, Ints
 from ..exceptions import InputError
 from ..solvers.design import Design
-from ..solvers.euclidean import ScaledColumns, ped
-from ..solvers.lars import lars_path
-from ..solvers.lasso_family import elastic_net, elastic_net_path
+from ..solvers.euclidean.regression import ScaledColumns, ped
+from ..solvers.l1.lars import lars_path
+from ..solvers.l1.net import elastic_net, elastic_net_path
 from ..solvers.penalty import as_weights
 from ..solvers.results import Path, Solution
 from .choice import Tuning

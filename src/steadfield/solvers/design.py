@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import as_floats, check_finite
+from .._kernels.gather import column_squares
 from .._types import Floats, Ints
 from ..exceptions import InputError
 
@@ -85,7 +86,7 @@ class Design(Gram):
         # The sums of squares below check a ready array, which saves a pass over it.
         self.X = X if is_ready(X) else as_floats(X, "X", 2)
         self.n_samples, n_features = self.X.shape
-        squares = np.einsum("ij,ij->j", self.X, self.X) / self.n_samples
+        squares = column_squares(self.X) / self.n_samples
         if not np.isfinite(squares).all():
             check_finite(self.X, "X")
             raise InputError("X holds values too large to square; rescale it.")
@@ -138,28 +139,37 @@ class ColumnCache:
         self.budget = max(int(_CACHE_BYTES / (8 * n_features)), 16)
         self.rows = np.empty((min(expected, self.budget, n_features), n_features))
         self.slots = np.full(n_features, -1, dtype=np.intp)
-        self.count = np.zeros(1, dtype=np.intp)
+        self.count = 0
 
-    def add(self, gram: Gram, indices: Ints) -> None:
-        """Make and keep these columns, none of which is held yet."""
-        start, stop = self.count[0], self.count[0] + len(indices)
+    def fetch(self, gram: Gram, indices: Ints) -> Floats:
+        """Return these columns as rows."""
+        self.make(gram, indices, indices)
+        return self.rows[self.slots[indices]]
+
+    def make(self, gram: Gram, indices: Ints, in_use: Ints) -> None:
+        """Make those of these columns that are missing. A full cache keeps only ``in_use``."""
+        indices = indices[self.slots[indices] < 0]
+        if not len(indices):
+            return
+        if self.count >= max(self.budget, 2 * len(in_use)):
+            self._keep_only(in_use)
+        start, stop = self.count, self.count + len(indices)
         if stop > len(self.rows):
             grown = np.empty((min(stop + stop // 2, len(self.slots)), len(self.slots)))
             grown[:start] = self.rows[:start]
             self.rows = grown
         self.rows[start:stop] = gram.columns(indices)
         self.slots[indices] = np.arange(start, stop)
-        self.count[0] = stop
+        self.count = stop
 
-    def keep_only(self, indices: Ints) -> None:
-        """Forget every other column."""
+    def _keep_only(self, indices: Ints) -> None:
         held = indices[self.slots[indices] >= 0]
         held = held[np.argsort(self.slots[held])]
         for slot, feature in enumerate(held):
             self.rows[slot] = self.rows[self.slots[feature]]
         self.slots[:] = -1
         self.slots[held] = np.arange(len(held))
-        self.count[0] = len(held)
+        self.count = len(held)
 
 
 def as_targets(y: ArrayLike, rows: int, ndim: int | tuple[int, ...] = (1, 2)) -> Floats:

@@ -34,7 +34,7 @@ class HeldColumns:
             rows = np.empty((self._room(new), len(self.X)))
             rows[:old] = self.rows[:old]
             self.rows = rows
-        gather_columns(self.X, features, self.rows[old:new])
+        gather_columns(self.X, features, np.ones(len(features)), self.rows[old:new])
         self.members = np.concatenate([self.members, features])
 
     def multiply(self) -> None:
@@ -49,6 +49,7 @@ class HeldColumns:
         added, block = self.rows[old:new], self.gram[old:new, :new]
         np.matmul(added, self.rows[:old].T, out=block[:, :old])
         np.matmul(added, added.T, out=block[:, old:])
+        self._adjust(block, self.members[old:])
         self.gram[:old, old:new] = block[:, :old].T
         self.multiplied = new
 
@@ -63,5 +64,8 @@ class HeldColumns:
         self._rounded, self._is_gram = len(self), is_gram
         return self._single
 
+    def _adjust(self, block: Floats, features: Ints) -> None:
+        """Lets a subclass change the products of these new members with all members, in place."""
+
     def _room(self, count: int) -> int:
-        return min(max(2 * count, _FIRST_ROOM), self.X.shape[1])
+        return min(max(count + min(count, 1024 + count // 4), _FIRST_ROOM), self.X.shape[1])

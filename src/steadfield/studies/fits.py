@@ -12,7 +12,7 @@ from ..selection.tuned_solvers import tune_ped, tune_sqrt_lasso
 from ..selection.tuning import cross_validate
 from ..solvers import Design, elastic_net, elastic_net_path, ped, sqrt_lasso
 from ..solvers.design import column_sizes
-from ..solvers.lasso_family import alpha_max
+from ..solvers.l1.net import alpha_max
 from ..solvers.results import Solution
 
 L1_RATIOS = {"ridge": 0.0, "lasso": 1.0, "elastic_net": 0.5}

@@ -7,8 +7,8 @@ import numpy as np
 
 from .._types import Floats
 from ..solvers import elastic_net, ped, sqrt_lasso
-from ..solvers.euclidean import ped_alpha_max
-from ..solvers.lasso_family import alpha_max
+from ..solvers.euclidean.regression import ped_alpha_max
+from ..solvers.l1.net import alpha_max
 from .fits import L1_RATIOS, tuned
 from .published import published_figures
 from .study import Row, Study

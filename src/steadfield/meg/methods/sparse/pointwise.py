@@ -10,7 +10,7 @@ from scipy.special import chdtri
 from ...._checks import as_number
 from ...._types import Floats, Ints
 from ....solvers.group.scales import fewer_targets
-from ....solvers.lasso_family import elastic_net
+from ....solvers.l1.net import elastic_net
 from ...problem import Problem
 from ...problem.trials import Trials
 from ..base import PenalisedForm, Solution

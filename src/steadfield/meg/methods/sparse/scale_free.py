@@ -8,8 +8,8 @@ from scipy.special import betainccinv
 
 from ...._checks import as_number
 from ...._types import Floats
-from ....solvers.euclidean import ped
-from ....solvers.square_root import sqrt_lasso
+from ....solvers.euclidean.regression import ped
+from ....solvers.l1.square_root import sqrt_lasso
 from ...problem import Problem
 from .pointwise import Pointwise, chance_each, longest
 

@@ -1,18 +1,18 @@
-"""Penalised Euclidean distance (PED) regression."""
+"""PED for one target or many, and along a path."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_floats, as_number
-from .._types import Floats
-from ..exceptions import InputError
-from .design import Design, uncorrected
-from .dual_newton import DualNewton
-from .euclidean_search import Minimum, Search, dual_norm
-from .penalty import as_alphas, as_start, as_weights, per_target
-from .results import TOLERANCE, Path, Solution
+from ..._checks import as_floats, as_number
+from ..._types import Floats
+from ...exceptions import InputError
+from ..design import Design, uncorrected
+from ..dual_newton import DualNewton
+from ..penalty import as_alphas, as_start, as_weights, per_target
+from ..results import TOLERANCE, Path, Solution
+from .search import Minimum, PEDSearch, dual_norm
 
 # Of the largest useful penalty. Independent columns need the upper ones, correlated ones the rest.
 _FRACTIONS = np.array([1.0, 0.95, 0.85, 0.72, 0.55, 0.35, 0.17, 0.05, 0.015])
@@ -92,12 +92,12 @@ class ScaledColumns:
         as_number(float(alpha.min()), "alpha", above_low=True)
         if start is not None:
             start = as_start(start, count, len(self.scales), False) * self.scales / lengths
-        minimise = Search.global_minimum if scan else Search.local_minimum
+        minimise = PEDSearch.global_minimum if scan else PEDSearch.local_minimum
         coef, gap = np.zeros((count, len(self.scales))), np.zeros(count)
         steps, last = 0, None
         for row, target in enumerate(targets):
             guess = last if start is None else start[row]
-            minimum = minimise(Search(self.newton, target), alpha[row], guess, TOLERANCE)
+            minimum = minimise(PEDSearch(self.newton, target), alpha[row], guess, TOLERANCE)
             coef[row], gap[row], steps, last = (
                 minimum.coef,
                 minimum.gap,
@@ -123,7 +123,7 @@ class ScaledColumns:
         The path ends once a fit interpolates. Without ``refit`` the threshold only sets to zero.
         """
         (target,), (length,) = _unit_rows(as_floats(y, "y", 1)[None])
-        search, rows, gaps, start, stop = Search(self.newton, target), [], [], None, ""
+        search, rows, gaps, start, stop = PEDSearch(self.newton, target), [], [], None, ""
         grid = search.largest * _FRACTIONS if alphas is None else as_alphas(alphas)
         for alpha in grid:
             minimum = search.local_minimum(alpha, start, _PATH_TOLERANCE)
@@ -158,7 +158,7 @@ class ScaledColumns:
         members, coef = kept.nonzero()[0], np.zeros(len(kept))
         if not members.size:
             return coef, 0.0
-        search = Search(DualNewton(self.newton.columns[members]), target)
+        search = PEDSearch(DualNewton(self.newton.columns[members]), target)
         minimise = search.global_minimum if scan else search.local_minimum
         minimum = minimise(alpha, kept[members], tolerance)
         coef[members] = minimum.coef

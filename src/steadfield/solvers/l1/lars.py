@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_count, as_floats, as_number
-from .._kernels.active_set import EXHAUSTED, FULL, RESUME, UNBOUNDED, trace
-from .._types import Floats, Ints
-from ..exceptions import InputError
-from .design import Design, Gram
+from ..._checks import as_count, as_floats, as_number
+from ..._kernels.active_set import EXHAUSTED, FULL, RESUME, UNBOUNDED, trace
+from ..._types import Floats, Ints
+from ...exceptions import InputError
+from ..design import Design, Gram
+from ..results import TOLERANCE, Path
 from .engine import Engine
-from .results import TOLERANCE, Path
 
 STOPS = {
     EXHAUSTED: "The path reached its limit of steps.",
@@ -102,9 +102,8 @@ def _trace(
     signs, barred = np.sign(start), np.zeros(p, bool)
     with gram.cache() as cache:
         if free.size:
-            cache.add(gram, free[cache.slots[free] < 0])
             ints[0, : len(free)] = free
-            block = cache.rows[np.ix_(cache.slots[free], free)]
+            block = cache.fetch(gram, free)[:, free]
             factor[: len(free), : len(free)] = np.linalg.cholesky(block).T
         while True:
             state = trace(
@@ -119,9 +118,8 @@ def _trace(
             if size + 1 == len(factor):
                 factor = np.pad(factor, (0, len(factor)))
             if entering >= 0 and cache.slots[entering] < 0:
-                if cache.count[0] >= max(cache.budget, 2 * size):
-                    cache.keep_only(ints[0, :size])
-                cache.add(gram, _next_to_enter(gram, entering, floats[2, :p], cache.slots))
+                wanted = _next_to_enter(gram, entering, floats[2, :p], cache.slots)
+                cache.make(gram, wanted, ints[0, :size])
     gaps = gaps[: knot + 1]
     return Path(alphas[: knot + 1], coef[: knot + 1], gaps, gaps <= TOLERANCE, STOPS.get(state, ""))
 

@@ -5,11 +5,11 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._types import Floats
-from .design import Design, uncorrected
+from ..._types import Floats
+from ..design import Design, uncorrected
+from ..penalty import as_start, as_weights, per_target
+from ..results import TOLERANCE, Solution
 from .engine import Engine
-from .penalty import as_start, as_weights, per_target
-from .results import TOLERANCE, Solution
 
 # Of the target's size. A smaller residual loses too many digits in the Gram matrix.
 _SMALL_NOISE = 1e-3

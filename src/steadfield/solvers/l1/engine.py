@@ -1,50 +1,24 @@
 """Solves a batch of elastic nets on a working set, which grows until every fit is optimal."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_count
-from .._kernels.active_set import FOLLOW, FULL, RESUME, SOLVED, UNBOUNDED, descend
-from .._types import Bools, Floats, Ints
-from .dense_net import DenseNet
-from .design import Design, as_design
-from .penalty import as_weights
-from .working_set import WorkingSet
+from ..._checks import as_count
+from ..._kernels.active_set import FOLLOW, FULL, RESUME, SOLVED, Batch, Features, descend
+from ..._types import Bools, Floats, Ints
+from ..design import Design, as_design
+from ..penalty import as_weights
+from .dense import DenseNet
+from .separated import FEWEST_SAMPLES, SeparatedNet
+from .working_set import SMALL_ENTRIES, WorkingSet
 
 _BLOCK, _PATH_BLOCK = 256, 12
 # The Gram matrix of this many features takes 128 MB. Only one target's own needs may exceed it.
 _MOST_MEMBERS = 4096
-
-
-@dataclass(frozen=True)
-class Fits:
-    """Problems and their solutions, a row for each.
-
-    With ``is_root``, ``l1`` is multiplied by ``noise``, the size of the residual; else that is 1.
-    On a path each problem starts from the one before, and none follows a fit that is unbounded
-    or has more than ``max_active`` features.
-    """
-
-    targets: Floats
-    energies: Floats
-    l1: Floats
-    l2: Floats
-    is_root: bool
-    is_path: bool
-    max_active: int
-    coef: Floats
-    state: Ints
-    steps: Ints
-    gap: Floats
-    noise: Floats
-
-    @property
-    def reached(self) -> Bools:
-        """Which problems have a solution, converged or not."""
-        return (self.state >= SOLVED) & (self.state < UNBOUNDED)
+# Screening one fit costs as much as this many columns of the Gram matrix.
+_FEATURES_A_SCREEN = 8
 
 
 class Engine:
@@ -61,7 +35,7 @@ class Engine:
         self.design = design = as_design(X)
         self.targets, self.single = targets, _ = design.targets(y)
         self.weights, self.positive = as_weights(weights, design.n_features), bool(positive)
-        self.max_iter = 1000 + 100 * design.n_features
+        self.max_iter, self._is_unlimited = 1000 + 100 * design.n_features, max_iter is None
         if max_iter is not None:
             self.max_iter = as_count(max_iter, "max_iter")
         self.energies = np.einsum("ij,ij->i", targets, targets) / design.n_samples
@@ -74,11 +48,11 @@ class Engine:
 
     def solve(
         self, l1: Floats, l2: Floats, start: Floats | None = None, is_root: bool = False
-    ) -> Fits:
+    ) -> Batch:
         """Fit each target at its own penalties."""
         return self._run(slice(None), l1, l2, start, is_root, False, self.design.n_features)
 
-    def path(self, target: int, l1: Floats, l2: Floats, max_active: int) -> Fits:
+    def path(self, target: int, l1: Floats, l2: Floats, max_active: int) -> Batch:
         """Fit one target at each penalty in turn."""
         return self._run(slice(target, target + 1), l1, l2, None, False, True, max_active)
 
@@ -91,12 +65,13 @@ class Engine:
         is_root: bool,
         is_path: bool,
         max_active: int,
-    ) -> Fits:
+    ) -> Batch:
         design, count = self.design, len(l1)
         # A local minimum must not depend on the neighbouring target.
         follows = start is None and (is_path or design.correction is None)
-        fits = Fits(
+        fits = Batch(
             self.targets[which], self.energies[which], l1, l2, is_root, is_path, max_active,
+            self.max_iter,
             coef=np.zeros((count, design.n_features)) if start is None else start,
             state=np.full(count, FOLLOW if follows else RESUME, np.intp),
             steps=np.zeros(count, np.intp), gap=np.ones(count), noise=np.ones(count),
@@ -106,11 +81,18 @@ class Engine:
             fits.coef[:], fits.gap[:] = dense.ridge(fits.targets, l2)
             fits.state[:] = SOLVED
             return fits
+        if count == 1 and start is None and not (is_root or is_path) and self._by_sweeps(fits):
+            return fits
         capacity = min(design.n_features, 2 * design.n_samples + 64)
         if start is not None and capacity < design.n_features:
             start[np.count_nonzero(start, axis=1) > capacity] = 0.0
         rest, sweep = np.arange(count), self._sweep_path if is_path else self._sweep
         with design.borrow(WorkingSet) as working:
+            is_long = is_path and max_active >= design.n_features
+            if is_long and design.n_features <= min(
+                _FEATURES_A_SCREEN * count, 2 * len(design.X), _MOST_MEMBERS
+            ):
+                working.take_whole()
             while True:
                 sweep(working, fits, rest, capacity)
                 full = (fits.state == FULL).nonzero()[0]
@@ -124,13 +106,29 @@ class Engine:
                 capacity *= 2
                 fits.state[full] = RESUME
 
-    def _sweep(self, working: WorkingSet, fits: Fits, problems: Ints, capacity: int) -> None:
+    def _by_sweeps(self, fits: Batch) -> bool:
+        """Try coordinate descent on a lone problem, and say whether it succeeded."""
+        design, weights = self.design, self.weights
+        if design.n_samples < FEWEST_SAMPLES or design.X.size <= SMALL_ENTRIES:
+            return False
+        if not (self._has_dual and fits.energies[0] and self._is_unlimited):
+            return False
+        net = SeparatedNet(
+            design, fits.targets[0], fits.l1[0] * weights, fits.l2[0] * weights, self.positive,
+            self.correlations[0],
+        )  # fmt: skip
+        if (solution := net.solve()) is not None:
+            fits.coef[0], fits.gap[0] = solution
+            fits.state[0], fits.steps[0] = SOLVED, net.sweeps
+        return solution is not None
+
+    def _sweep(self, working: WorkingSet, fits: Batch, problems: Ints, capacity: int) -> None:
         """Solve independent problems, a block at a time."""
         blocks = _blocks(problems)
         while blocks:
             pending = blocks.pop()
             resumed = pending[fits.state[pending] == RESUME]
-            if not (working.is_lazy or self._admit_starts(working, fits.coef[resumed])):
+            if not (working.is_whole or self._admit_starts(working, fits.coef[resumed])):
                 blocks += np.array_split(pending, 2)
                 continue
             c = working.correlate(fits.targets[pending])
@@ -147,15 +145,15 @@ class Engine:
                 working.add(needed)
                 c = np.hstack([c[fails], working.correlate(fits.targets[pending], size)])
 
-    def _sweep_path(self, working: WorkingSet, fits: Fits, problems: Ints, capacity: int) -> None:
+    def _sweep_path(self, working: WorkingSet, fits: Batch, problems: Ints, capacity: int) -> None:
         """Solve a few penalties at a time, and go back to the first that lacked a feature."""
         first, end = problems[0], problems[-1] + 1
         while first < end:
-            if fits.state[first] == FOLLOW and not working.is_lazy:
+            if fits.state[first] == FOLLOW and not working.is_whole:
                 fits.coef[first], fits.state[first] = fits.coef[max(first - 1, 0)], RESUME
                 self._admit_starts(working, fits.coef[first : first + 1])
-            is_whole = len(working) == self.design.n_features
-            block = np.arange(first, end if is_whole else min(first + _PATH_BLOCK, end))
+            has_all = len(working) == self.design.n_features
+            block = np.arange(first, end if has_all else min(first + _PATH_BLOCK, end))
             self._descend(working, fits, block, working.correlate(fits.targets), capacity)
             fails, needed = self._screen(working, fits, block)
             if needed.size:
@@ -182,12 +180,13 @@ class Engine:
         working.add(working.outside(support))
         return True
 
-    def _screen(self, working: WorkingSet, fits: Fits, problems: Ints) -> tuple[Bools, Ints]:
+    def _screen(self, working: WorkingSet, fits: Batch, problems: Ints) -> tuple[Bools, Ints]:
         fails = fits.reached[problems]
         rows = problems[fails]
         if len(working) == self.design.n_features or not rows.size:
             return fails, rows[:0]
         fails[fails.copy()], needed = working.screen(
+            self.design,
             fits.targets[0 * rows if fits.is_path else rows],
             fits.coef,
             rows,
@@ -198,20 +197,17 @@ class Engine:
         return fails, needed
 
     def _descend(
-        self, working: WorkingSet, fits: Fits, problems: Ints, correlations: Floats, capacity: int
+        self, working: WorkingSet, fits: Batch, problems: Ints, correlations: Floats, capacity: int
     ) -> None:
         design, members = self.design, working.members
-        room, length = min(capacity, len(members)) + 3, max(len(members) + 3, design.n_samples)
-        descend(
-            design.X, working.gram, working.made, members,
+        features = Features(
+            design.X, members, working.gram, working.made,
             design.diagonal[members], design.norms[members], self.weights[members], self.positive,
-            problems, fits.targets, correlations, fits.energies, fits.l1, fits.l2, fits.is_root,
-            fits.is_path, fits.max_active, self.max_iter,
-            fits.coef, fits.state, fits.steps, fits.gap, fits.noise,
-            np.empty((room, room)), np.empty((5, length)), np.empty((3, length), np.intp),
         )  # fmt: skip
+        room = min(capacity, len(members)) + 3
+        descend(features, fits, problems, correlations, np.empty((room, room)))
 
-    def _solve_dense(self, fits: Fits, problems: Ints) -> None:
+    def _solve_dense(self, fits: Batch, problems: Ints) -> None:
         dense = DenseNet(self.design, self.weights, self.positive)
         coef = fits.coef[problems[0]]
         for q in problems:

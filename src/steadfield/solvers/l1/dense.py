@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.linalg import orth
 
-from .._types import Floats
-from .design import Design
-from .dual_newton import DualNewton
+from ..._types import Floats
+from ..design import Design
+from ..dual_newton import DualNewton
 
 
 class DenseNet:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._types import Bools, Floats
-from .dual_newton import DualNewton, DualPoint, shrink
+from ..._types import Bools, Floats
+from ..dual_newton import DualNewton, DualPoint, shrink
 
 # No other local minimum is lower than the one returned by more than this.
 GLOBAL_TOLERANCE = 1e-4
@@ -47,7 +47,7 @@ def dual_norm(pull: Floats) -> tuple[float, float]:
     return 2 * max(heights[best], 0.0) ** 0.25, thresholds[best]
 
 
-class Search:
+class PEDSearch:
     """The problem of one target. ``largest`` is the least penalty that gives zero."""
 
     def __init__(self, newton: DualNewton, y: Floats) -> None:

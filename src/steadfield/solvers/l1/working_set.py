@@ -1,40 +1,36 @@
 """The few features that a solver works on, and the search among the others for those it needs."""
 
-from functools import cached_property
-
 import numpy as np
 
-from .._kernels.screening import find_violations, subtract_fits
-from .._types import Bools, Floats, Ints
-from .design import Design
+from ..._kernels.screening import find_violations, subtract_fits
+from ..._types import Bools, Floats, Ints
+from ..design import SINGLE_ROUNDING, Design
+from ..held_columns import HeldColumns
 
 # A design this small is taken whole, and the kernel makes each Gram column as it is needed.
-_SMALL_FEATURES, _SMALL_ENTRIES = 1024, 200_000
+_SMALL_FEATURES, SMALL_ENTRIES = 1024, 200_000
 # From this many residuals on, it pays to screen in single precision.
 _MANY = 6
-_SINGLE = 2.0**-24
 
 
-class WorkingSet:
+class WorkingSet(HeldColumns):
     """Some features of a design, with their Gram matrix in the leading block of ``gram``."""
 
     def __init__(self, design: Design) -> None:
-        self.X, self.correction = design.X, design.correction
-        self.all_norms, self.all_diagonal = design.norms, design.diagonal
-        p = design.n_features
+        super().__init__(design.X)
+        self.correction, self.diagonal, p = design.correction, design.diagonal, design.n_features
         is_plain = self.correction is None or self.correction.ndim == 1
-        self.is_lazy = is_plain and p <= _SMALL_FEATURES and self.X.size <= _SMALL_ENTRIES
-        room = p if self.is_lazy else min(p, 512)
-        self.members = np.arange(p if self.is_lazy else 0)
-        self.gram, self.made = np.empty((room, room)), np.full(p, not self.is_lazy)
-        self.columns = np.empty((0 if self.is_lazy else room, design.n_samples))
+        self.is_whole = is_plain and p <= _SMALL_FEATURES and self.X.size <= SMALL_ENTRIES
+        self.made = np.full(p, not self.is_whole)
+        if self.is_whole:
+            self.members, self.gram = np.arange(p), np.empty((p, p))
 
-    def __len__(self) -> int:
-        return len(self.members)
-
-    def clear(self) -> None:
-        """Forget every member."""
-        self.members = self.members[:0]
+    def take_whole(self) -> None:
+        """Make every feature a member, for good."""
+        if not self.is_whole:
+            self.members, self.is_whole = np.arange(self.X.shape[1]), True
+            self.gram = self.X.T @ self.X
+            self._adjust(self.gram, self.members)
 
     def outside(self, features: Bools) -> Ints:
         """Return those of the marked features that are not members; overwrites the marks."""
@@ -43,32 +39,30 @@ class WorkingSet:
 
     def add(self, features: Ints) -> None:
         """Make these features members."""
-        old, new = len(self), len(self) + len(features)
-        if new == old:
-            return
-        if new > len(self.gram):
-            room = min(2 * new if new < 1024 else new + new // 4, self.X.shape[1])
-            gram, columns = np.empty((room, room)), np.empty((room, len(self.X)))
-            gram[:old, :old], columns[:old] = self.gram[:old, :old], self.columns[:old]
-            self.gram, self.columns = gram, columns
-        self.members = np.concatenate([self.members, features])
-        added, block = self.columns[old:new], self.gram[old:new, :new]
-        added[:] = self.X.take(features, axis=1).T
-        np.matmul(added, self.columns[:old].T, out=block[:, :old])
-        np.matmul(added, added.T, out=block[:, old:])
+        if len(features):
+            super().add(features)
+            self.multiply()
+
+    def _adjust(self, block: Floats, features: Ints) -> None:
         block /= len(self.X)
         if self.correction is not None and self.correction.ndim == 2:
             block -= self.correction[np.ix_(features, self.members)]
-        np.fill_diagonal(block[:, old:], self.all_diagonal[features])
-        self.gram[:old, old:new] = block[:, :old].T
+        np.fill_diagonal(block[:, -len(features) :], self.diagonal[features])
 
     def correlate(self, targets: Floats, first: int = 0) -> Floats:
         """Return ``X'y / n`` for each row ``y``, over the members from the ``first`` on."""
-        columns = self.X if self.is_lazy else self.columns[first : len(self)].T
+        columns = self.X if self.is_whole else self.rows[first : len(self)].T
         return (targets / len(self.X)) @ columns
 
     def screen(
-        self, targets: Floats, coef: Floats, rows: Ints, l1: Floats, weights: Floats, positive: bool
+        self,
+        design: Design,
+        targets: Floats,
+        coef: Floats,
+        rows: Ints,
+        l1: Floats,
+        weights: Floats,
+        positive: bool,
     ) -> tuple[Bools, Ints]:
         """Return which fits ``coef[rows]`` may need other features, and the likeliest features.
 
@@ -76,25 +70,26 @@ class WorkingSet:
         """
         n, p = self.X.shape
         sizes = np.sqrt(np.einsum("ij,ij->i", targets, targets) * n)
-        most_active = subtract_fits(self.columns, self.members, coef, rows, targets)
+        most_active = self._subtract_fits(coef, rows, targets)
         lengths = np.sqrt(np.einsum("ij,ij->i", targets, targets) * n) + 1e-12 * sizes
         lengths[sizes == 0] = 1.0
         targets /= lengths[:, None]
-        prices = weights / self._divisors
+        divisors = np.where(design.norms > 0, design.norms, design.norms.max() or 1.0)
+        prices = weights / divisors
         unit = prices.max() or 1.0
-        levels = np.minimum(n * l1 * unit / lengths, 1e30) * (1 - 8 * _SINGLE)
-        error = (n + 8) * _SINGLE
+        levels = np.minimum(n * l1 * unit / lengths, 1e30) * (1 - 8 * SINGLE_ROUNDING)
+        error = (n + 8) * SINGLE_ROUNDING
         if len(rows) >= _MANY and levels.min() > 100 * error:
-            cosines = targets.astype(np.float32) @ self._unit_single
+            cosines = targets.astype(np.float32) @ design.unit_single
         else:
-            cosines, error = (targets @ self.X / self._divisors).astype(np.float32), 0.0
+            cosines, error = (targets @ self.X / divisors).astype(np.float32), 0.0
         if self.correction is not None and self.correction.ndim == 2:
             pull = coef[np.ix_(rows, self.members)] @ self.correction[self.members]
-            cosines += n * pull / lengths[:, None] / self._divisors
+            cosines += n * pull / lengths[:, None] / divisors
 
         # A gradient that is itself rounding error, as after an exact fit, calls for no feature.
         margins = np.where(sizes > 0, error - 1e-12 * sizes / lengths, -1.0)
-        barred = np.where(self.all_norms > 0, np.float32(0), np.float32(np.inf))
+        barred = np.where(design.norms > 0, np.float32(0), np.float32(np.inf))
         barred[self.members] = np.inf
         scores, worst = np.full(p, -np.inf, np.float32), np.empty(len(rows), np.intp)
         find_violations(
@@ -110,11 +105,10 @@ class WorkingSet:
         likeliest = np.argpartition(scores, p - count)[p - count :]
         return fails, np.union1d(likeliest[scores[likeliest] > -np.inf], worst[fails])
 
-    @cached_property
-    def _divisors(self) -> Floats:
-        return np.where(self.all_norms > 0, self.all_norms, self.all_norms.max() or 1.0)
-
-    @cached_property
-    def _unit_single(self) -> np.ndarray:
-        single = np.empty(self.X.shape, np.float32)
-        return np.multiply(self.X, 1 / self._divisors, out=single, casting="same_kind")
+    def _subtract_fits(self, coef: Floats, rows: Ints, targets: Floats) -> int:
+        """Turn ``targets`` into residuals, and return the most non-zeros in any of the fits."""
+        if len(rows) < _MANY or 3 * np.count_nonzero(coef[rows[-1], self.members]) < len(self):
+            return subtract_fits(self.rows, self.members, coef, rows, targets)
+        dense = coef[np.ix_(rows, self.members)]
+        targets -= dense @ self.rows[: len(self)]
+        return int(np.count_nonzero(dense, axis=1).max())

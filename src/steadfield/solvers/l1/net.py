@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_count, as_number
-from .._kernels.active_set import FULL, UNBOUNDED
-from .._types import Floats
-from .design import Design
+from ..._checks import as_count, as_number
+from ..._kernels.active_set import FULL, UNBOUNDED
+from ..._types import Floats
+from ..design import Design
+from ..penalty import alpha_grid, as_alphas, as_start, as_weights, per_target
+from ..results import TOLERANCE, Path, Solution
 from .engine import Engine
 from .lars import STOPS
-from .penalty import alpha_grid, as_alphas, as_start, as_weights, per_target
-from .results import TOLERANCE, Path, Solution
 
 
 def elastic_net(

@@ -1,0 +1,1 @@
+"""Penalised Euclidean distance (PED) regression."""
