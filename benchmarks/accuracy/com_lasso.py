@@ -1,4 +1,4 @@
-"""COM-Lasso away from the slides' setting. Run with ``python -m``."""
+"""COM-Lasso off the grid, and with its assumptions strained. Run with ``python -m``."""
 
 import numpy as np
 from scipy.signal import lfilter

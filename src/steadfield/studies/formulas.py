@@ -11,7 +11,7 @@ from .study import Published, Row, Study
 
 _WINDOWS, _RIDGES, _DEVIATIONS = (50, 200, 1000), (0, 20, 100), (0.01, 0.05, 0.1, 0.2)
 _ENTRIES = ("off the diagonal", "diagonal", "diagonal, our formula")
-_FORMULAS = ("thesis", "our formula")
+_FORMULAS = ("thesis", "our formula")  # stored studies hold these labels
 
 
 def _covariance_error(_: str, seed: int) -> Iterator[Row]:
@@ -88,7 +88,8 @@ NAIVE_RIDGE = Study(
     "naive-ridge",
     "Davies (2017), section 4.1",
     "One predictor, 100 rows, slope b = 2, noise variance 0.1 and error variance v = 0.4; 100 "
-    "draws a repetition. Our formula for the variance is Z^2 (0.1 + reliability v b^2) / w'w.",
+    "draws a repetition. The rows 'thesis' have the published formulas. Our formula for the "
+    "variance is Z^2 (0.1 + reliability v b^2) / w'w.",
     _naive_ridge,
     ("formulas",),
     200,
