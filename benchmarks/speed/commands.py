@@ -1,25 +1,53 @@
-"""The MEG commands, as whole processes.
+"""The MEG commands, as whole processes."""
 
-Each row is one run of `steadfield`, from starting Python to the last file written. The recordings
-are simulated, with three sources, on CTF-275 and the template head. A first run has an empty numba
-cache, so it includes compiling our kernels and, except in the demo, MNE's. `save` is the writing
-alone, report included, in a process that has loaded everything.
-"""
-
+import compileall
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import mne
 
+import steadfield
 from steadfield.meg import localize
 from steadfield.meg.evaluation.simulation import Simulator
-from steadfield.meg.head import conductors, template
+from steadfield.meg.head import template
 from steadfield.meg.io.saving import save
 
-from ..harness import measure, measure_command
+from ..harness import DATA, best_seconds, measure, measure_command
 
 
 def rows():
+    compileall.compile_dir(Path(steadfield.__file__).parent, quiet=2)  # as installing does
+    yield from simulated()
+    if (DATA / "sample").is_dir():
+        yield from on_the_sample()
+
+
+def on_the_sample():
+    sample, size = DATA / "sample", "306 x 61"
+    data, bem, trans = (sample / f"sample-{name}.fif" for name in ("ave", "5120-bem", "trans"))
+    command = ["localize", data, "--condition", "Right Auditory", "--tmin", 0.05, "--tmax", 0.15]
+    command += ["--cov", sample / "sample-cov.fif", "--out", "out"]
+
+    def forward_model():
+        solution = mne.make_bem_solution(mne.read_bem_surfaces(bem))
+        grid = mne.setup_volume_source_space(pos=8.0, bem=solution)
+        mne.make_forward_solution(data, trans, grid, solution, eeg=False)
+
+    with mne.use_log_level("error"):
+        peer = {
+            "peer": "MNE's forward model alone",
+            "peer_seconds": best_seconds(forward_model, 0.1),
+        }
+    arguments = [*command, "--bem", bem, "--trans", trans]
+    yield replace(measure_command("localize, sample, 5120 BEM", size, arguments), **peer)
+    yield measure_command("localize, sample, template", size, [*command, "--channels", "meg"])
+    yield measure_command("localize, sample, template", "366 x 61", command)
+    subject = ["--subjects-dir", DATA / "anatomy", "--subject", "sample", "--trans", trans]
+    yield measure_command("localize, sample, own MRI", "366 x 61", command + subject)
+
+
+def simulated():
     with tempfile.TemporaryDirectory() as place, mne.use_log_level("error"):
         folder = Path(place)
         simulator = Simulator.template(true_vertices=642)
@@ -47,8 +75,6 @@ def rows():
         yield measure_command("--help", "", ["--help"])
         yield first_run("demo", "274 x 181", ["demo", "--out", "out"])
         yield first_run("localize, sphere", "274 x 125", command("localize", "125-ave.fif"))
-        # Fills the usual cache with the sphere's kernels; the simulator has filled in the BEM's.
-        conductors.volume_forward(simulator.info, mne.make_sphere_model(head_radius=None), None, 50)
         for feature, size, arguments in (
             ("localize, sphere", "274 x 125", command("localize", "125-ave.fif")),
             ("localize, BEM", "274 x 125", command("localize", "125-ave.fif", *bem)),
@@ -61,4 +87,4 @@ def rows():
             ("localize, cohort", "10 of 274 x 125", command("localize", "cohort.csv", *forward)),
             ("compare, six methods", "274 x 125", command("compare", "125-ave.fif", *forward)),
         ):
-            yield measure_command(feature, size, arguments, runs=1)
+            yield measure_command(feature, size, arguments)

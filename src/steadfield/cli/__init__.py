@@ -76,6 +76,9 @@ def main(arguments: list[str] | None = None) -> None:
     except (InputError, OSError) as error:
         logger.error("Error: %s", error)
         sys.exit(1)
+    except MemoryError:
+        logger.error("Error: The memory ran out; give a smaller input, or use fewer jobs.")
+        sys.exit(1)
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)

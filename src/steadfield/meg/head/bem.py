@@ -16,7 +16,6 @@ from ..._types import Floats
 from ...exceptions import InputError
 
 _POINTS_AT_ONCE = 128  # so that a triangle's work stays in the cache
-_SOURCES_AT_ONCE = 256
 _ISOLATED = 0.1  # a skull that conducts less than this, against the brain, needs that approach
 _NEAR_TRIANGLES = 24
 
@@ -57,24 +56,26 @@ def solve_bem(surfaces: list[dict]) -> ConductorModel:
 
 
 def encloses(surface: dict, points: Floats) -> np.ndarray:
-    return _winding(surface, points) > 0.5
+    pieces = np.array_split(points, len(points) // (8 * _POINTS_AT_ONCE) + 1)
+    return np.concatenate([_winding(surface, piece) > 0.5 for piece in pieces])
 
 
-def read_potentials(bem: ConductorModel, readout: Floats, sources: Floats) -> Floats:
-    """Apply ``readout`` (channels, vertices) to unit dipoles: (channels, sources, 3)."""
-    solution, (vertices, sizes) = bem["solution"], _vertices(bem)
-    points = np.vstack([vertices.T, np.repeat(bem["source_mult"], sizes)]).copy()
-    factors = [readout.astype(solution.dtype), solution]
-    if 3 * len(sources) > len(readout):
-        factors = [(factors[0] @ solution).astype(np.float32)]
-    fields = np.empty((len(readout), len(sources), 3))
-    for start in range(0, len(sources), _SOURCES_AT_ONCE):
-        part = np.array(sources[start : start + _SOURCES_AT_ONCE], float, order="C")
-        potentials = np.empty((len(part), 3, len(vertices)), np.float32)
-        free_potentials(part, points, potentials)
-        values = np.linalg.multi_dot([*factors, potentials.reshape(-1, len(vertices)).T])
-        fields[:, start : start + len(part)] = values.reshape(len(readout), -1, 3)
-    return fields
+class Readout:
+    """Channels that each read a weighted sum (channels, vertices) of the potentials."""
+
+    def __init__(self, bem: ConductorModel, weights: Floats, sources: int) -> None:
+        solution, (vertices, sizes) = bem["solution"], _vertices(bem)
+        self._points = np.vstack([vertices.T, np.repeat(bem["source_mult"], sizes)]).copy()
+        self._factors = [solution.T, weights.T.astype(solution.dtype)]
+        if 3 * sources > len(weights):
+            self._factors = [(solution.T @ self._factors[1]).astype(np.float32)]
+
+    def of(self, sources: Floats) -> np.ndarray:
+        """What they read (sources, 3, channels) of unit dipoles."""
+        potentials = np.empty((len(sources), 3, self._points.shape[1]), np.float32)
+        free_potentials(np.array(sources, float, order="C"), self._points, potentials)
+        values = np.linalg.multi_dot([potentials.reshape(3 * len(sources), -1), *self._factors])
+        return values.reshape(len(sources), 3, -1)
 
 
 def secondary_dipoles(bem: ConductorModel) -> tuple[Floats, Floats]:

@@ -12,6 +12,8 @@ from . import bem as boundary
 from .coils import Coils, has_own_coils
 from .conductors import head_to_mri, point_fields
 
+_SOURCES_AT_ONCE = 256
+
 
 def forward_model(
     info: mne.Info, trans: Transform | None, src: mne.SourceSpaces, bem: ConductorModel
@@ -19,14 +21,14 @@ def forward_model(
     """Return what ``mne.make_forward_solution`` would, for the sources inside the conductor."""
     src = in_head_frame(src, trans)
     fields = dipole_fields(info, bem, trans, used_points(src))
-    inside = np.isfinite(fields).any(axis=(0, 2))
+    inside = np.isfinite(fields[..., 0]).any(axis=0)
     if not inside.any():
         raise InputError("No source lies inside the conductor; check the transform and the BEM.")
     ends = np.cumsum([space["nuse"] for space in src])
     for space, kept in zip(src, np.split(inside, ends[:-1]), strict=True):
         space["inuse"][space["vertno"][~kept]] = 0
         space.update(vertno=space["vertno"][kept], nuse=int(kept.sum()))
-    return as_forward(info, trans, src, fields if inside.all() else fields[:, inside])
+    return as_forward(info, trans, src, fields if inside.all() else fields.compress(inside, axis=1))
 
 
 def recomputed(forward: mne.Forward, info: mne.Info, bem: ConductorModel) -> mne.Forward:
@@ -80,10 +82,14 @@ def dipole_fields(
         if (referenced := np.nan_to_num(sites[:, 3:]).any(axis=1)).any():
             references = apply_trans(to_mri, sites[referenced, 3:])
             readout[np.flatnonzero(eeg)[referenced]] -= boundary.scalp_readout(bem, references)
-    fields = boundary.read_potentials(bem, readout, places)
-    fields += coils.free_space_fields(places).transpose(2, 0, 1)
+    secondary = boundary.Readout(bem, readout, len(places))
+    fields = np.empty((len(names), len(places), 3))
+    for start in range(0, len(places), _SOURCES_AT_ONCE):
+        part = slice(start, start + _SOURCES_AT_ONCE)
+        in_mri = coils.free_space_fields(places[part]) + secondary.of(places[part])
+        fields[:, part] = (to_mri[:3, :3].T @ in_mri).transpose(2, 0, 1)
     fields[:, ~boundary.encloses(bem["surfs"][-1], places)] = np.nan
-    return (fields.reshape(-1, 3) @ to_mri[:3, :3]).reshape(fields.shape)
+    return fields
 
 
 def in_head_frame(src: mne.SourceSpaces, trans: Transform | None) -> mne.SourceSpaces:

@@ -22,7 +22,7 @@ _MOST_LOADING = 10.0
 _CONCENTRATION = 0.98  # of a sequence's power in the band; alpha is strong enough to leak past less
 _MOST_PEAKS = 10
 _LONGEST_SEGMENT = 2000  # samples
-_PIECE = 5 * 10**6  # values of the filters' outputs that are held at once
+_PIECE = 10**6  # values of the filters' outputs that are held at once
 
 
 @dataclass(frozen=True)
@@ -190,9 +190,11 @@ def _band_basis(band: Band, length: int, sfreq: float) -> Floats:
 def _powers(weights: Floats, samples: Floats) -> Floats:
     """(trials, locations)."""
     scale = np.linalg.norm(weights, axis=1).clip(1e-300)
-    unit, step = (weights / scale[:, None]).astype(np.float32), max(_PIECE // len(weights), 1)
-    powers = np.zeros((len(samples), len(weights)))
-    for power, trial in zip(powers, samples, strict=True):
-        for start in range(0, trial.shape[1], step):
-            power += np.sum((unit @ trial[:, start : start + step].astype(np.float32)) ** 2, axis=1)
-    return powers * scale**2 / samples.shape[2]
+    unit, (trials, rank, count) = (weights / scale[:, None]).astype(np.float32).T, samples.shape
+    rows = samples.transpose(0, 2, 1).reshape(-1, rank).astype(np.float32)
+    powers, step = np.zeros((trials, len(weights))), max(_PIECE // len(weights), 1)
+    for start in range(0, len(rows), step):
+        outputs = (rows[start : start + step] @ unit) ** 2
+        owners, firsts = np.unique(np.arange(start, start + len(outputs)) // count, True)
+        powers[owners] += np.add.reduceat(outputs, firsts)
+    return powers * scale**2 / count
