@@ -30,6 +30,7 @@ def test_the_demo_finds_its_sources_and_a_second_run_compiles_nothing(
     found = positions_mm(tmp_path / "demo" / "sources.csv")
     truth = np.array([[-41, 9, 97], [-50, 12, 57], [49, 14, 58]])
     assert np.linalg.norm(found - truth[:, None], axis=2).min(axis=1).max() < 6
+    assert "MNI coordinates and slices" in (tmp_path / "demo" / "report.html").read_text("utf-8")
 
     files = [tmp_path / "demo" / f"demo-{end}.fif" for end in ("ave", "cov", "bem", "trans")]
     arguments = [files[0], "--cov", files[1], "--bem", files[2], "--trans", files[3], "--tmin", 0]

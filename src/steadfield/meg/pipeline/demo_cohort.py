@@ -56,7 +56,7 @@ def simulated_subject(rng: np.random.Generator, lacks: str | None = None) -> mne
     """A head of its own size and shape, digitised with error, and misplaced in CTF-275."""
     stretch = np.diag([*(rng.uniform(0.84, 1.0) * rng.lognormal(0, 0.025, 3)), 1])
     to_head = stretch @ np.linalg.inv(head_to_mri(template_head.template_trans()))
-    info = _digitised(template.sensor_info("ctf275", _SFREQ), to_head, rng)
+    info = digitised(template.sensor_info("ctf275", _SFREQ), to_head, rng)
     [skull] = template_head.template_surfaces(1, 642, to_head)
     mni, moments, latencies, widths = map(np.array, zip(*SOURCES.values(), strict=True))
     places = apply_trans(to_head, (mni + rng.normal(0, 3, mni.shape)) / 1000)
@@ -84,7 +84,7 @@ def simulated_subject(rng: np.random.Generator, lacks: str | None = None) -> mne
     return mne.io.RawArray(data, info).set_annotations(events)
 
 
-def _digitised(info: mne.Info, to_head: Floats, rng: np.random.Generator) -> mne.Info:
+def digitised(info: mne.Info, to_head: Floats, rng: np.random.Generator) -> mne.Info:
     scalp = apply_trans(to_head, template_head.shipped_surface("head")["rr"])
     shape = rng.choice(scalp[scalp[:, 2] > 0.02], 100, replace=False)
     standard = mne.channels.make_standard_montage("fsaverage_1005").get_positions()

@@ -28,9 +28,10 @@ def time_course_figure(result: Result, height: float = 2.7) -> Figure:
             100 * power,
             "power (% change)",
         )
+    in_window = (times >= 1000 * result.times[0]) & (times <= 1000 * result.times[-1])
     panel.axhline(0, color=FAINT, lw=0.8, zorder=-50)
     for index, course in enumerate(courses):
-        peak, tint = np.abs(course).argmax(), colour(index)
+        peak, tint = np.abs(course * in_window).argmax(), colour(index)
         panel.plot(times, course, "o-", markevery=[peak], ms=4, lw=1.6, c=tint, zorder=-index)
         if bands is not None:
             panel.fill_between(
