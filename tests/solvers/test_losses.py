@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit, gammaln, softmax
 
+from steadfield._kernels.tilted_counts import tilted_counts
 from steadfield.solvers.losses import Logistic, Poisson, Squares
 
 LOSSES = [Squares(), Logistic(), Poisson(), Poisson(conditional=False)]
@@ -51,3 +52,13 @@ def test_the_dispersion_of_negative_binomial_counts_is_found():
     eta = rng.normal(1, 0.5, 20_000)
     y = rng.poisson(np.exp(eta) * rng.gamma(2, 0.5, len(eta))).astype(float)
     assert Poisson().adapted(y, eta, 0).excess == pytest.approx(0.5, rel=0.05)
+
+
+@pytest.mark.parametrize("q", [1e-6, 0.01, 0.3, 5.0, 60.0])
+def test_tilted_counts_match_a_plain_sum(q):
+    tilts, counts = np.linspace(-20, 8, 57) + 3 * q, np.arange(6000.0)
+    weights = softmax(np.outer(tilts, counts) - counts**2 * q / 2 - gammaln(counts + 1), axis=1)
+    mean = weights @ counts
+    spread = weights * (counts - mean[:, None])
+    expected = mean, spread @ counts, spread @ counts**2
+    np.testing.assert_allclose(tilted_counts(tilts, np.full(57, q)), expected, 1e-6, 1e-10)

@@ -8,9 +8,10 @@ every column is judged at once, and a change of support costs (size x columns).
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uintp  # an unsigned index needs no test for wrap-around, so its loop vectorises
 
 from .._types import Bools, Floats, Ints
-from .jit import vector_kernel
+from .jit import inner_kernel, vector_kernel
 
 _NEVER = -1e9
 # Draws between fresh starts, against rounding.
@@ -72,7 +73,10 @@ class Record(NamedTuple):
 
 
 class State(NamedTuple):
-    """The support, swept. ``counters`` is indexed by the constants below."""
+    """The support, swept. ``counters`` is indexed by the constants below.
+
+    ``loadings`` may be padded with zeros. ``weights`` and ``block`` are workspace.
+    """
 
     levels: Ints
     counters: Ints
@@ -86,6 +90,7 @@ class State(NamedTuple):
     correlation: Floats
     pivots: Floats
     weights: Floats
+    block: Floats
 
 
 COLUMNS, TERMS, BACKGROUND, WORK = range(4)
@@ -114,6 +119,30 @@ def _exp(x: float) -> float:
     return series * np.int64((np.int64(power) + 1023) << 52).view(np.float64)
 
 
+@inner_kernel
+def _subtract_mixture(rows: Floats, weights: Floats, count: int, out: Floats) -> None:
+    """``out -= weights[:count] @ rows[:count]``, four rows to a pass."""
+    for block in range(count // 4):
+        r0 = uintp(4 * block)
+        r1, r2, r3 = r0 + uintp(1), r0 + uintp(2), r0 + uintp(3)
+        a, b, c, d = weights[r0], weights[r1], weights[r2], weights[r3]
+        for i in range(uintp(len(out))):
+            out[i] -= a * rows[r0, i] + b * rows[r1, i] + c * rows[r2, i] + d * rows[r3, i]
+    for r in range(uintp(count - count % 4), uintp(count)):
+        a = weights[r]
+        for i in range(uintp(len(out))):
+            out[i] -= a * rows[r, i]
+
+
+@inner_kernel
+def _subtract_outer(rows: Floats, weights: Floats, count: int, row: Floats) -> None:
+    """``rows[:count, : len(row)] -= outer(weights[:count], row)``."""
+    for r in range(count):
+        weight = weights[r]
+        for i in range(len(row)):
+            rows[r, i] -= weight * row[i]
+
+
 @vector_kernel
 def _gram_row(problem: Problem, background: int, j: int) -> Floats:
     if background == 0:
@@ -121,13 +150,12 @@ def _gram_row(problem: Problem, background: int, j: int) -> Floats:
     row = problem.rows[background - 1, j]
     if not problem.made[background - 1, j]:
         plain, projections = problem.gram[j], problem.projections
+        weights = np.empty(len(projections))
         for i in range(len(row)):
             row[i] = plain[i]
         for r in range(len(projections)):
-            other = projections[r]
-            weight = problem.shares[background, r] * other[j]
-            for i in range(len(row)):
-                row[i] -= weight * other[i]
+            weights[r] = problem.shares[background, r] * projections[r, j]
+        _subtract_mixture(projections, weights, len(weights), row)
         problem.made[background - 1, j] = True
     return row
 
@@ -137,22 +165,19 @@ def _add_column(state: State, gram: Floats, j: int, ridge: float) -> None:
     k, loadings, inverse, coef = state.counters[COLUMNS], state.loadings, state.inverse, state.coef
     members, correlation, pivots = state.members, state.correlation, state.pivots
     pivot, reach, width = max(pivots[j], 0.0) + ridge, correlation[j], len(pivots)
-    row, scale = loadings[k], 1 / pivot
+    row, weights, scale = loadings[k], state.weights, 1 / pivot
     for i in range(width):
         row[i] = gram[i] * scale
     for a in range(k):
-        weight = gram[members[a]] * scale
-        for i in range(width):
-            row[i] -= weight * loadings[a, i]
-        inverse[k, a] = inverse[a, k] = -loadings[a, j] * scale
-    inverse[k, k] = scale
+        weights[a] = row[members[a]]
+    _subtract_mixture(loadings, weights, k, row)
     for a in range(k):
-        weight = loadings[a, j]
-        for i in range(width):
-            loadings[a, i] -= weight * row[i]
-        for b in range(k):
-            inverse[a, b] -= weight * inverse[k, b]
-        coef[a] -= weight * reach * scale
+        weights[a] = loadings[a, j]
+        inverse[k, a] = inverse[a, k] = -weights[a] * scale
+        coef[a] -= weights[a] * reach * scale
+    inverse[k, k] = scale
+    _subtract_outer(loadings, weights, k, row)
+    _subtract_outer(inverse, weights, k, inverse[k, :k])
     for i in range(width):
         correlation[i] -= reach * row[i]
         pivots[i] -= pivot * row[i] * row[i]
@@ -165,30 +190,27 @@ def _add_column(state: State, gram: Floats, j: int, ridge: float) -> None:
 @vector_kernel
 def _drop_column(state: State, j: int) -> None:
     last, place, members = state.counters[COLUMNS] - 1, state.places[j], state.members
-    loadings, inverse, coef = state.loadings, state.inverse, state.coef
+    loadings, inverse, coef, weights = state.loadings, state.inverse, state.coef, state.weights
     correlation, pivots = state.correlation, state.pivots
-    pivot, row, width = 1 / inverse[place, place], loadings[place], len(pivots)
-    reach = coef[place] * pivot
+    pivot, row, width = 1 / inverse[place, place], loadings[last], len(pivots)
+    dropped = coef[place]
+    # The last column takes its place, and it waits in the last one's.
     for i in range(width):
-        correlation[i] += reach * row[i]
-        pivots[i] += pivot * row[i] * row[i]
-    state.rss[0] += reach * coef[place]
+        loadings[place, i], row[i] = row[i], loadings[place, i]
     for a in range(last + 1):
-        if a != place:
-            weight = inverse[a, place] * pivot
-            for i in range(width):
-                loadings[a, i] -= weight * row[i]
-            for b in range(last + 1):
-                inverse[a, b] -= weight * inverse[place, b]
-            coef[a] -= weight * coef[place]
-    if place != last:
-        for i in range(width):
-            row[i] = loadings[last, i]
-        for a in range(last + 1):
-            inverse[place, a] = inverse[last, a]
-        for a in range(last + 1):
-            inverse[a, place] = inverse[a, last]
+        inverse[place, a], inverse[last, a] = inverse[last, a], inverse[place, a]
+    for a in range(last + 1):
+        inverse[a, place], inverse[a, last] = inverse[a, last], inverse[a, place]
     coef[place], members[place] = coef[last], members[last]
+    for i in range(width):
+        correlation[i] += dropped * pivot * row[i]
+        pivots[i] += pivot * row[i] * row[i]
+    state.rss[0] += dropped * pivot * dropped
+    for a in range(last):
+        weights[a] = inverse[a, last] * pivot
+        coef[a] -= weights[a] * dropped
+    _subtract_outer(loadings, weights, last, row)
+    _subtract_outer(inverse, weights, last, inverse[last, :last])
     state.places[members[last]] = place
     state.places[j] = -1
     state.counters[COLUMNS] = last
@@ -264,28 +286,40 @@ def _column_evidence(freedom: float, rss: float, reach: float, pivot: float, rid
 
 
 @vector_kernel
-def _group_evidence(problem: Problem, state: State, first: int, end: int, ridge: float) -> float:
-    """The log Bayes factor of several absent columns together."""
-    size, members, loadings = end - first, state.members, state.loadings
-    if state.counters[COLUMNS] + size > len(members):
-        return _NEVER
-    block = np.empty((size, size + 1))
-    for a in range(size):
-        gram = _gram_row(problem, state.counters[BACKGROUND], first + a)
-        block[a, size] = state.correlation[first + a]
-        for b in range(size):
-            block[a, b] = gram[first + b] + (ridge if a == b else 0.0)
-            for c in range(state.counters[COLUMNS]):
-                block[a, b] -= gram[members[c]] * loadings[c, first + b]
-    log_det = gain = 0.0
-    for a in range(size):
-        pivot = max(block[a, a], ridge)
-        log_det += np.log(pivot / ridge)
-        gain += block[a, size] ** 2 / pivot
-        for b in range(a + 1, size):
-            for c in range(a + 1, size + 1):
-                block[b, c] -= block[b, a] / pivot * block[a, c]
-    return _fit_gain(problem.freedom, state.rss[0], gain) - log_det / 2
+def _weigh_groups(problem: Problem, prior: Prior, state: State, terms: Ints, ridge: float) -> None:
+    """Put the log Bayes factor of each absent term in ``weights``, at its first column."""
+    members, loadings, block, weights = state.members, state.loadings, state.block, state.weights
+    present, background, starts = state.counters[COLUMNS], state.counters[BACKGROUND], prior.starts
+    for term in terms if background else terms[:0]:
+        for j in range(starts[term], starts[term + 1]):
+            if not problem.made[background - 1, j]:
+                _gram_row(problem, background, j)
+    gram = problem.rows[background - 1] if background else problem.gram
+    correlation, pivots, levels, rss = state.correlation, state.pivots, state.levels, state.rss[0]
+    for term in terms:
+        first, size = uintp(starts[term]), uintp(starts[term + 1] - starts[term])
+        for a in range(size):
+            weights[first + a] = _NEVER
+        if levels[term] >= 0 or present + np.intp(size) > len(members):
+            continue
+        log_det, gain, ratio = 0.0, 0.0, 1.0
+        for a in range(size):  # a row of L D L', with the inverse of D on the diagonal
+            reach, pivot = correlation[first + a], pivots[first + a] + ridge
+            for b in range(a):
+                entry = gram[first + a, first + b]
+                for c in range(uintp(present)):
+                    entry -= gram[first + a, uintp(members[c])] * loadings[c, first + b]
+                for c in range(b):
+                    entry -= block[c, a] * block[b, c]
+                block[b, a], block[a, b] = entry, entry * block[b, b]
+                pivot -= entry * block[a, b]
+                reach -= block[a, b] * block[b, size]
+            pivot = max(pivot, ridge)
+            block[a, a], block[a, size] = 1 / pivot, reach
+            gain, ratio = gain + reach * reach * block[a, a], ratio * (pivot / ridge)
+            if ratio > 1e200:
+                log_det, ratio = log_det + _log(ratio), 1.0
+        weights[first] = _fit_gain(problem.freedom, rss, gain) - (log_det + _log(ratio)) / 2
 
 
 @vector_kernel
@@ -306,11 +340,10 @@ def _weigh(problem: Problem, prior: Prior, state: State, ridge: float) -> float:
             inverse = 1 / (abs(pivots[j]) + ridge)
             gain = correlation[j] * correlation[j] * inverse
             weights[j] = log_odds[j] + (_log(ridge * inverse) + gain) * 0.5
+    if len(prior.groups):
+        _weigh_groups(problem, prior, state, prior.groups, ridge)
     for term in prior.groups:
-        first, end = prior.starts[term], prior.starts[term + 1]
-        weights[first:end] = _NEVER
-        if state.levels[term] < 0:
-            weights[first] = _group_evidence(problem, state, first, end, ridge) + log_odds[first]
+        weights[prior.starts[term]] += log_odds[prior.starts[term]]
     for a in range(state.counters[COLUMNS]):
         weights[state.members[a]] = _NEVER
     # Positive numbers are ordered as their bits are, and a maximum of integers vectorises.
@@ -381,7 +414,8 @@ def _step(problem: Problem, prior: Prior, state: State, uniform: Floats, odds: F
                 problem.freedom, rss, state.correlation[j], state.pivots[j], ridge
             )
         else:
-            evidence = _group_evidence(problem, state, j, starts[term + 1], ridge)
+            _weigh_groups(problem, prior, state, prior.terms[j : j + 1], ridge)
+            evidence = state.weights[j]
         odds[other] = evidence + _log(odds[other])
     top = odds.max()
     for other in range(len(odds)):

@@ -144,12 +144,15 @@ class Equations:
             even = self.has_error and self.moments.relative is None and rows.clusters is None
             shares = np.where(exact, 1.0, rest) ** (-0.5 if even or not self.loss.is_linear else -1)
         pull = residual**2 / (1 + explained) / (strength or 1.0) if ratio else score.pull
-        scores = X * (rows.weights * residual)[:, None]
+        # Each row's score, carried to the parameters: few arrays of the design's size are made.
+        moved = X @ to_all
+        scores = moved * (rows.weights * residual)[:, None]
         if self.has_error:
-            scores[:, :size] += (rows.weights * pull)[:, None] * products
+            scores += (rows.weights * pull)[:, None] * (products @ to_all[:size])
         if self.imputation is not None:
-            scores += self.imputation.influence(X * curvature[:, None], coef)
-        influence = rows.totals(scores @ to_all) * shares[:, None]
+            scores += self.imputation.influence(X * curvature[:, None], coef) @ to_all
+        influence = rows.totals(scores)
+        influence *= shares[:, None]
         sampled = influence.T @ influence + to_all.T @ penalty @ to_all
 
         # How the score would move with an error covariance that is itself an estimate.
@@ -160,10 +163,12 @@ class Equations:
         by_error = strength * by_error @ to_all
         estimated = by_error.T @ self.moments.product_covariance(coef) @ by_error
 
-        carried = rows.totals(np.square(X @ to_all) * (rows.weights * curvature)[:, None])
-        carried /= np.maximum(carried.sum(axis=0), 1e-300)
+        moved *= moved
+        moved *= (rows.weights * curvature)[:, None]
+        carried = rows.totals(moved)
+        carried /= np.maximum(np.ones(len(carried)) @ carried, 1e-300)
         most = max(min(free, rows.independent - 1), 1)
-        freedoms = np.clip(1 / np.maximum(np.sum(carried**2, axis=0), 1e-300), 1, most)
+        freedoms = np.clip(1 / np.maximum(np.einsum("ij,ij->j", carried, carried), 1e-300), 1, most)
         covariance = sampled + estimated
         if estimated.any():
             part = estimated.diagonal() / np.maximum(covariance.diagonal(), 1e-300)

@@ -1,16 +1,21 @@
 """Fitting a user's estimator again, at the tuning that it chose on the observed data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 
 from .._types import Floats, Ints
+from ..corrections.newton_refit import NewtonRefit
 from ..corrections.quick_refit import ElasticNetRefit
+from ..selection.pruning import independent_columns
+from ..solvers.losses import Logistic, Loss, Poisson, Squares
 from .lasso import ElasticNet
 
 _SCIKIT_LEARN_NETS = ("Lasso", "ElasticNet", "LassoCV", "ElasticNetCV")
+# Beyond this many columns, a step of Newton's method is no quicker than a whole fit.
+_NEWTON_COLUMNS = 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,9 @@ class ClonedRefit:
     def parameters(self, W: Floats) -> Floats:
         parameters = parameters_of(self._fit(W), (*self.y.shape[1:], self.p))
         return parameters[..., np.append(self.columns, -1)]
+
+    def parameters_for(self, y: Floats, W: Floats) -> Floats:
+        return replace(self, y=y).parameters(W)
 
     def predictions(self, X: Floats, W: Floats) -> Floats:
         return responses(self._fit(W), self._widened(X[:, self.columns]))
@@ -95,3 +103,27 @@ def elastic_net_refit(fitted: Any, y: Floats, columns: Ints, start: Floats) -> A
         positive=bool(fitted.positive),
         fit_intercept=bool(fitted.fit_intercept),
     )
+
+
+def newton_refit(fitted: Any, refit: ClonedRefit, W: Floats, start: Floats) -> NewtonRefit | None:
+    """The same for scikit-learn's plain and ridge models, if it agrees with their fit of ``W``."""
+    kind, settings, (n, p) = type(fitted), fitted.get_params(), W.shape
+    if not kind.__module__.startswith("sklearn.") or refit.y.ndim > 1:
+        return None
+    if settings.get("positive") or settings.get("class_weight") or p > min(n / 4, _NEWTON_COLUMNS):
+        return None
+    loss: Loss
+    if kind.__name__ in ("LinearRegression", "Ridge"):
+        loss, ridge = Squares(), np.ravel(settings.get("alpha", 0.0))[0]
+    elif kind.__name__ == "PoissonRegressor":
+        loss, ridge = Poisson(), n * settings["alpha"]
+    elif kind.__name__ == "LogisticRegression" and settings["solver"] not in ("liblinear", "saga"):
+        loss, ridge = Logistic(), (settings.get("penalty", "l2") is not None) / settings["C"]
+    else:
+        return None
+    if len(independent_columns(W - W[0])) < p:
+        return None
+    event, fit_intercept = getattr(fitted, "classes_", [None])[-1], settings["fit_intercept"]
+    quick = NewtonRefit(refit.y, start, loss, event, ridge, fit_intercept, refit.parameters_for)
+    agrees = (W @ (quick(W) - start)[:-1]).std() <= 0.01 * (W @ start[:-1]).std()
+    return quick if agrees else None

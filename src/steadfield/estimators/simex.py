@@ -25,6 +25,7 @@ from ._refits import (
     ClonedRefit,
     elastic_net_refit,
     labelled,
+    newton_refit,
     parameters_of,
     responses,
     with_fixed_tuning,
@@ -142,7 +143,10 @@ class Simex(MetaEstimatorMixin, NoisyRegressor):
         if not has_coef:
             return self
         start = start[..., np.append(columns, -1)]
-        self._quick = elastic_net_refit(naive, y, columns, start) if columns.size else None
+        self._quick = None
+        if columns.size:
+            self._quick = elastic_net_refit(naive, y, columns, start)
+            self._quick = self._quick or newton_refit(naive, refit, X[:, columns], start)
         # With nothing to correct, the answer is the estimator's own, to its own tolerance.
         known = self._error_free and (keep_zeros or self.support is None)
         self.extrapolation_ = self._simex(self._quick or refit.parameters, start if known else None)

@@ -109,8 +109,17 @@ class Posterior:
             fitted = working.transform(self.unsampled.X @ spread)
         if forced.size:
             rest = working.response(raw=True) - working.design @ coef - fitted
-            coef[forced] += np.linalg.lstsq(working.design[:, forced], rest)[0]
+            coef[forced] += _least_squares(working, forced, rest)
         return coef, spread
+
+
+def _least_squares(working: Working, columns: Ints, response: Floats) -> np.ndarray:
+    """By the Gram matrix, which is at hand, unless that would lose digits."""
+    gram = working.gram[np.ix_(columns, columns)]
+    values = np.linalg.eigvalsh(gram)
+    if values[0] > 1e-4 * values[-1]:
+        return np.linalg.solve(gram, (response @ working.design)[columns])
+    return np.linalg.lstsq(working.design[:, columns], response)[0]
 
 
 def linearise(X: Floats, outcome: Outcome, support: Ints, gram: Floats | None = None) -> Working:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._kernels.alignment import aligned_zeros
 from .._kernels.supports import (
     BACKGROUND,
     Prior,
@@ -219,11 +220,12 @@ class Chain:
         return self.prior._replace(rates=rates, seed=urn.seed, crowding=crowding)
 
     def _state(self, levels: Ints) -> State:
-        width, room = len(self._gram), self._room
+        width, room, widest = len(self._gram), self._room, self.sizes.max(initial=1)
         return State(
             levels, self.counters, np.empty(1), np.empty(room, np.intp), np.empty(width, np.intp),
-            np.empty(len(self.prior.ridges)), np.empty((room, room)), np.empty((room, width)),
+            np.empty(len(self.prior.ridges)), aligned_zeros(room, room), aligned_zeros(room, width),
             np.empty(room), np.empty(width), np.empty(width), np.empty(width),
+            np.empty((widest, widest + 1)),
         )  # fmt: skip
 
     def _without_forced(self, values: Floats) -> Floats:

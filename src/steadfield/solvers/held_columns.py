@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._kernels.alignment import aligned_zeros
 from .._kernels.gather import gather_columns, round_rows
 from .._types import Floats, Ints, Singles
 
@@ -58,7 +59,7 @@ class HeldColumns:
         source = self.gram if is_gram else self.rows
         shape = len(source), source.shape[1] + -source.shape[1] % _LANES
         if self._single.shape != shape or is_gram != self._is_gram:
-            self._single, self._rounded = np.zeros(shape, np.float32), 0
+            self._single, self._rounded = aligned_zeros(*shape, np.float32), 0
         if self._rounded < len(self):
             round_rows(source, norms, self._rounded, is_gram, self._single)
         self._rounded, self._is_gram = len(self), is_gram

@@ -6,8 +6,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, gammaln, logit, xlogy
+from scipy.special import expit, logit, xlogy
 
+from .._kernels.tilted_counts import tilted_counts
 from .._types import Floats
 
 # Keeps exp() finite, and its square too.
@@ -165,7 +166,8 @@ class Poisson(Loss):
 
     def score(self, y: Floats, eta: Floats, q: Floats) -> Score:
         if self.conditional and q.any():
-            mean, variance, with_square = _tilted_counts(y, eta, q)
+            tilt = np.clip(eta, -_LARGEST_LOG, 40.0) + y * q
+            mean, variance, with_square = tilted_counts(tilt, q + np.zeros(len(y)))
             return _conditional(y, y - mean, variance, with_square)
         mean = self.mean(eta - q / 2)
         return Score(y - mean, mean, -mean, mean / 2, mean, -mean / 2)
@@ -199,30 +201,3 @@ def _conditional(y: Floats, residual: Floats, variance: Floats, with_square: Flo
     return Score(
         residual, residual**2, -variance, by_q, -2 * residual * variance, 2 * residual * by_q
     )
-
-
-def _tilted_counts(y: Floats, eta: Floats, q: Floats) -> tuple[Floats, Floats, Floats]:
-    """Mean, variance and covariance with the square, if ``P(k) ~ exp(k t - k^2 q / 2) / k!``."""
-    tilt = np.clip(eta, -_LARGEST_LOG, 40.0) + y * q
-    # The mode solves log(k) + k q = tilt. Newton's method on log(k) descends to it from above.
-    log_mode = np.minimum(tilt, np.log(np.maximum(tilt, 1) / np.maximum(q, 1e-300) + 1))
-    for _ in range(12):
-        bent = q * np.exp(log_mode)
-        log_mode -= (log_mode + bent - tilt) / (1 + bent)
-    mode = np.exp(log_mode)
-    spread = 1 / np.sqrt(q + 1 / (mode + 1))
-    # A sum over a smooth bell is as good on a grid half a deviation apart as on every count.
-    step = np.ceil(spread / 2)
-    first = np.maximum(np.floor(mode) - 14 * step, 0)
-    centre = np.floor(mode)
-    peak = centre * tilt - centre**2 * q / 2 - gammaln(centre + 1)
-    sums = np.zeros((4, len(y)))
-    for place in range(32):
-        count = first + place * step
-        term = np.exp(np.minimum(count * tilt - count**2 * q / 2 - gammaln(count + 1) - peak, 300))
-        for total in sums:
-            total += term
-            term = term * (count - centre)
-    shift, second, third = sums[1:] / np.maximum(sums[0], 1e-300)
-    variance = np.maximum(second - shift**2, 1e-12)
-    return centre + shift, variance, third - shift * second + 2 * centre * variance

@@ -19,9 +19,9 @@ class NewtonFit:
 
 
 def newton_fit(
-    X: Floats, y: Floats, loss: Loss, rows: Rows, ridge: Floats, start: Floats
+    X: Floats, y: Floats, loss: Loss, rows: Rows, ridge: Floats, start: Floats, tol: float = 1e-7
 ) -> NewtonFit:
-    """Minimise the weighted deviance plus ``sum(ridge b^2)``."""
+    """Minimise the weighted deviance plus ``sum(ridge b^2)``, until a step gains under ``tol``."""
 
     def at(coef: Floats) -> NewtonFit:
         eta = X @ coef + rows.offset
@@ -34,7 +34,7 @@ def newton_fit(
         hessian = (X.T * (rows.weights * curvature)) @ X
         hessian.flat[:: len(start) + 1] += ridge + 1e-13 * hessian.diagonal()
         step = np.linalg.solve(hessian, gradient)
-        if loss.is_linear or gradient @ step < 1e-7:
+        if loss.is_linear or gradient @ step < tol:
             return at(fit.coef + step)
         for _ in range(40):
             if (moved := at(fit.coef + step)).objective <= fit.objective:
