@@ -29,8 +29,9 @@ def folded(cells: list[str]) -> pd.Series:
 
 def read_outcome(table: Table, target: str, family: str, event: str | None) -> Target:
     """Read the target. The family ``"auto"`` is logistic for two values, and otherwise linear."""
-    cells = folded(table.text(target))
-    if target in table.numeric_names() or cells[cells != ""].nunique() != 2:
+    # Reading numbers as text would parse the whole file again.
+    cells = folded([""] if target in table.numeric_names() else table.text(target))
+    if cells[cells != ""].nunique() != 2:
         values = pd.Series(table.numbers([target], allow_missing=True)[:, 0])
     elif family in ("auto", "logistic"):
         values = cells.mask(cells == "")

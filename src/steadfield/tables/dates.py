@@ -12,6 +12,7 @@ from ..exceptions import InputError
 ORDERS = ("dmy", "mdy", "ymd")
 _SHORT = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)")
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?: ?([ap])m)?", re.IGNORECASE)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ].*)?")
 _WITH_YEAR = re.compile(
     r"\d{4}([./-]\d\d?([./-]\d\d?)?|-?Q[1-4]|\d{4}(?=T))([T ].*)?|\d\d?/\d{4}"
     r"|(\w+,? )?(\d\w{0,3}[ -])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -36,6 +37,8 @@ def read_times(cells: Sequence[str], order: str | None) -> list[np.ndarray]:
 
     Dates are datetime64, in UTC if they state an offset. Times of day alone are timedelta64.
     """
+    if all(map(_ISO.fullmatch, cells)):  # long records are mostly written so
+        return [_parsed(cells)]
     if 2 * sum(bool(_CLOCK.fullmatch(cell)) for cell in cells) > len(cells):
         return [_since_midnight(cells)]
     if order or not any(map(_SHORT.fullmatch, cells)):
@@ -61,7 +64,11 @@ def _dates(cells: Sequence[str], order: str) -> np.ndarray:
             year += 1900 if year > 68 else 2000  # as POSIX has it
         return f"{year}-{month:02}-{day:02}{short[5]}"
 
-    texts = pd.Series(map(year_first, cells), dtype=object)
+    return _parsed([*map(year_first, cells)])
+
+
+def _parsed(cells: Sequence[str | None]) -> np.ndarray:
+    texts = pd.Series(cells, dtype=object)
     with warnings.catch_warnings(action="ignore"):  # of zone names that pandas does not know
         dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=True)
     return dates.dt.tz_localize(None).to_numpy()

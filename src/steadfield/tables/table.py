@@ -16,7 +16,7 @@ from .._types import Floats
 from ..exceptions import InputError
 from .dates import ORDERS, AmbiguousDates, looks_like_time, read_times
 from .layout import WHITESPACE, Layout, records
-from .numbers import MISSING, Decimal, marks_that_fit, to_number
+from .numbers import MISSING, Decimal, is_number, marks_that_fit, to_number
 
 # Before 3.1, pandas drops the digits after the 17th, leading zeros included, unless told not to.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
@@ -48,6 +48,7 @@ class Table:
     def __init__(self, source: str, body: bytes, layout: Layout, decimal: Decimal) -> None:
         self.source, self._layout, self._decimal = source, layout, decimal
         self._body = body
+        self._texts: dict[int, list[str]] = {}
         values = self._parse()
         filled = values.notna().to_numpy()
         holds_anything = filled.any(axis=1)
@@ -101,6 +102,11 @@ class Table:
     def text(self, name: str) -> list[str]:
         """A column as written, without surrounding spaces; a missing value is ''."""
         position = self._position[self.column(name)]
+        if position not in self._texts:
+            self._texts[position] = self._stripped(position)
+        return self._texts[position].copy()
+
+    def _stripped(self, position: int) -> list[str]:
         cells = self._values[position]
         if pd.api.types.infer_dtype(cells) != "string":
             cells = self._parse(dtype={position: object})[position].iloc[self._rows]
@@ -110,11 +116,21 @@ class Table:
 
     def numeric_names(self) -> list[str]:
         """The columns meant to hold numbers: one written oddly is an error, not one to skip."""
-        found = np.array(~np.isnan(self._convert(self.names)[0]).all(axis=0))
-        for column in np.flatnonzero(~found & ~self._parsed[[*self._position.values()]]).tolist():
-            cells = filter(None, self.text(self.names[column]))
+        names = [name for name in self.names if not self._holds_only_times(name)]
+        found = np.array(~np.isnan(self._convert(names)[0]).all(axis=0))
+        parsed = self._parsed[[self._position[name] for name in names]]
+        for column in np.flatnonzero(~found & ~parsed).tolist():
+            cells = filter(None, self.text(names[column]))
             found[column] = all(_DRESSED.fullmatch(c) and not looks_like_time(c) for c in cells)
-        return [self.names[column] for column in np.flatnonzero(found).tolist()]
+        return [names[column] for column in np.flatnonzero(found).tolist()]
+
+    def _holds_only_times(self, name: str) -> bool:
+        """By its first cells, since every date is distinct, and slow to try as a number."""
+        position = self._position[name]
+        if self._parsed[position]:
+            return False
+        cells = [str(cell).strip() for cell in self._values[position].iloc[:100]]
+        return all(looks_like_time(cell) and not is_number(cell) for cell in cells)
 
     def numbers(self, names: Sequence[str], allow_missing: bool = False) -> Floats:
         """Columns as a (rows, columns) array. Missing values are refused, or NaN if allowed."""
