@@ -38,6 +38,9 @@ def as_floats(values: ArrayLike, name: str, ndim: int | tuple[int, ...]) -> Floa
 
 def check_finite(array: np.ndarray, name: str, columns: Sequence[Any] | None = None) -> None:
     """Refuse NaN and infinity, naming the first row and column that holds one."""
+    # A finite sum of squares proves it, in one pass and with no mask.
+    if array.dtype == np.float64 and array.flags.c_contiguous and np.vdot(array, array) < np.inf:
+        return
     finite = np.isfinite(array)
     if finite.all():
         return

@@ -45,9 +45,10 @@ def distinct_rows(X: Floats, y: Floats, weights: Floats) -> tuple[Ints | None, F
     chance cannot make: it adds its weight to the original's. Equal rows of discrete data stay.
     """
     rows = np.flatnonzero(weights)
-    probe = np.cos(np.arange(1.0, X.shape[1] + 1))
-    keys = np.einsum("ij,j->i", X, probe)[rows]
-    if (np.diff(np.sort(keys)) == 0).any():
+    keys = X[rows, 0]
+    if _repeats(keys):  # one column of measurements nearly always settles it
+        keys = np.einsum("ij,j->i", X, np.cos(np.arange(1.0, X.shape[1] + 1)))[rows]
+    if _repeats(keys):
         first, inverse = np.unique(keys, return_index=True, return_inverse=True)[1:]
         table = np.column_stack([X[rows], y[rows]])
         # Continuous: at least two columns, the target included, never repeat among the originals.
@@ -61,6 +62,11 @@ def distinct_rows(X: Floats, y: Floats, weights: Floats) -> tuple[Ints | None, F
     return None if len(rows) == len(X) else rows, weights / weights.mean()
 
 
+def _repeats(values: Floats) -> bool:
+    ordered = np.sort(values)
+    return bool((ordered[1:] == ordered[:-1]).any())
+
+
 def tuning_rows(
     estimator: Any, X: Floats, y: Floats, sample_weight: Any, groups: Any, stratify: bool = False
 ) -> tuple[Any, Floats, Splits | None]:
@@ -69,6 +75,8 @@ def tuning_rows(
     crossed = isinstance(estimator.alpha, str) and estimator.alpha.lower() == "cv"
     if groups is not None:
         as_labels(groups, "groups", len(X))
+    if sample_weight is None and not crossed and not _repeats(X[:, 0]):
+        return slice(None), weights, None
     if not crossed or (estimator.cv is None and groups is None):
         rows, weights = distinct_rows(X, y, weights)
     used, weights = slice(None) if rows is None else rows, weights / weights.mean()
