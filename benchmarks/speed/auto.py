@@ -1,10 +1,4 @@
-"""The default localiser
-
-From MNE objects to a result. The cortex cases are those of `benchmarks.localiser`: Neuromag-306 with
-brain noise, 100 trials of 71 samples, and an 8 mm grid. The peers run once, with the settings
-of that benchmark, which are two to three times as fast as their defaults. From trials, their time
-includes the average and its covariance. The large case is a sphere, and its memory is on top of the forward model's.
-"""
+"""The default localiser, beside MNE's solvers on the simulated cortex."""
 
 import time
 from functools import partial

@@ -111,6 +111,15 @@ def test_a_bids_table_can_mark_a_span_as_bad(raw, tmp_path):
     assert read_raw(raw, tmp_path, events=tmp_path / "events.tsv").events[:, 0].tolist() == [1051]
 
 
+@pytest.mark.parametrize("slip", ["LEFT", "left."])
+def test_events_that_are_spelt_nearly_alike_are_pointed_out(raw, tmp_path, slip):
+    (tmp_path / "events.tsv").write_text(f"onset\ttrial_type\n0.204\tleft\n0.528\t{slip}\n")
+    raw.save(tmp_path / "run_raw.fif")
+    job = Job(tmp_path / "run_raw.fif", condition="left", events=tmp_path / "events.tsv", tmax=0.1)
+    assert len(read_condition(job, open_data(job), notes := [])[0]) == 1
+    assert any("differs only in case" in note for note in notes)
+
+
 def test_bad_spans_leave_trials_out_and_are_not_events(raw, tmp_path):
     raw.set_annotations(mne.Annotations(0.5, 0.01, "BAD_blink"))
     assert_array_equal(read_raw(raw, tmp_path, condition="1").selection, [0, 2, 3, 4, 5, 6, 7])

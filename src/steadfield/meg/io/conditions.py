@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from unicodedata import normalize
 
 from ..problem.messages import listed
 from ..result.privacy import RevealingError
@@ -35,5 +36,11 @@ def choose(wanted: str | None, names: Sequence[str], *, pool: bool = False) -> l
     raise RevealingError(f"{fault}; give `condition` as one of {available}.", f"{fault}.")
 
 
+def lookalikes(chosen: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The other names that may be slips for a chosen one, or may be meant, as ``a`` and ``A``."""
+    spellings = [_tags(name.rstrip(".")) for name in chosen]
+    return [name for name in names if name not in chosen and _tags(name.rstrip(".")) in spellings]
+
+
 def _tags(name: str) -> list[str]:
-    return [" ".join(tag.casefold().split()) for tag in name.split("/")]
+    return [" ".join(tag.casefold().split()) for tag in normalize("NFKC", name).split("/")]

@@ -10,7 +10,7 @@ from ..._checks import as_choice
 from ..._progress import step
 from ..._types import Floats
 from ...exceptions import InputError
-from ..io.conditions import choose, numbered
+from ..io.conditions import choose, lookalikes, numbered
 from ..io.electrodes import place_electrodes
 from ..io.events import read_events
 from ..io.reading import reading
@@ -20,7 +20,7 @@ from ..io.recordings.opening import FIF
 from ..problem import Recording
 from ..problem.consistency.header import derived_channels
 from ..problem.limits import check_recording_size
-from ..problem.messages import listed
+from ..problem.messages import Doubt, listed
 from .filters import Filters
 from .job import Job
 from .trials import cut_trials
@@ -45,6 +45,13 @@ def read_condition(job: Job, opened: Opened, notes: list[str]) -> tuple[Recordin
         if isinstance(content, mne.io.BaseRaw):
             found = read_events(content, job.events, triggers=not opened.lists_events)
             names = choose(job.conditions[0], list(found), pool=True)
+            if left := lookalikes(names, list(found)):
+                notes.append(
+                    Doubt(
+                        f"{sum(len(found[name]) for name in left)} events were left out whose name "
+                        "differs only in case or spelling; rename them if they belong."
+                    )
+                )
             samples = np.unique(np.concatenate([found[name] for name in names]))
             raw = _picked(content.copy(), job, notes)
             epochs = cut_trials(raw, samples, " + ".join(names), job, filters, notes)
@@ -101,7 +108,7 @@ def _picked(recording: Any, job: Job, notes: list[str]) -> Any:
 
 def _channel(typed: str, names: list[str]) -> str:
     """The channel meant, whatever the case and spaces, and with or without CTF's scanner number."""
-    pattern = re.escape(typed.replace(" ", "")) + r"(-\d+)?"
+    pattern = re.escape("".join(typed.split())) + r"(-\d+)?"
     alike = [name for name in names if re.fullmatch(pattern, name.replace(" ", ""), re.IGNORECASE)]
     if typed not in names and len(alike) != 1:
         raise InputError(
