@@ -13,7 +13,7 @@ from ..harness import measure
 from ..localiser.cortex import cortex
 from ..localiser.peers import PEERS
 
-_SEEDS = {4: 2002, 6: 2003}  # by the number of sources
+_SEEDS = {4: (2002, 2005, 2008), 6: (2003, 2006, 2009)}  # by the number of sources
 
 
 def seconds(call):
@@ -22,21 +22,22 @@ def seconds(call):
     return time.perf_counter() - start
 
 
-def on_the_cortex(count, seed):
-    case = cortex(seed)
-    assert len(case.truth) == count
-    averaging = seconds(lambda: (case.evoked, case.covariance))
-    size = f"306 x {case.forward['nsource']} x 3 x 71, {count} sources"
-    average = partial(localize, case.evoked, case.forward, case.covariance, tmin=0)
-    trials = partial(localize, case.recording, case.forward, tmin=0)
-    for name, bem in (("gamma_map", {}), ("mixed_norm", {"bem": case.bem})):
-        peer, taken = f"MNE {name}", seconds(partial(PEERS[name], case, count))
-        suffix = ", with bem" * bool(bem)
-        yield from measure(
-            "auto", size, {"average" + suffix: partial(average, **bem)}, {peer: taken}
-        )
-        calls = {"trials" + suffix: partial(trials, **bem)}
-        yield from measure("auto", size, calls, {peer: taken + averaging})
+def on_the_cortex(count, seeds):
+    cases = [cortex(seed) for seed in seeds]
+    assert {len(case.truth) for case in cases} == {count}
+    averaging = seconds(lambda: [(case.evoked, case.covariance) for case in cases])
+    size = f"306 x {cases[0].forward['nsource']} x 3 x 71, {count} sources"
+
+    def ours(trials, exact):
+        for case in cases:
+            data, covariance = (case.recording, None) if trials else (case.evoked, case.covariance)
+            localize(data, case.forward, covariance, tmin=0, bem=case.bem if exact else None)
+
+    for name, exact in (("gamma_map", False), ("mixed_norm", True)):
+        taken = sum(seconds(partial(PEERS[name], case, count)) for case in cases)
+        for route, trials in (("average", False), ("trials", True)):
+            call = {route + ", with bem" * exact: partial(ours, trials, exact)}
+            yield from measure("auto", size, call, {f"MNE {name}": taken + averaging * trials})
 
 
 def at_ten_times_the_size():
@@ -54,6 +55,6 @@ def at_ten_times_the_size():
 
 def rows():
     with mne.use_log_level("error"):
-        for count, seed in _SEEDS.items():
-            yield from on_the_cortex(count, seed)
+        for count, seeds in _SEEDS.items():
+            yield from on_the_cortex(count, seeds)
         yield from at_ten_times_the_size()

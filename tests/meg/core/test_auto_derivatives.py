@@ -14,7 +14,7 @@ from steadfield.meg.methods.auto.fit import Fit
 from steadfield.meg.methods.auto.misfit import Misfit
 from steadfield.meg.methods.auto.model import Model
 from steadfield.meg.methods.auto.point import Point
-from steadfield.meg.methods.auto.state import Artefact, Dipole, Maps, State
+from steadfield.meg.methods.auto.state import Dipole, Maps, OutsideSource, State
 
 MEG = ["positions", "orientations", "artefacts", "pose", "head model", "extents", "gains"]
 EEG = ["positions", "orientations", "artefacts", "cap", "gains"]
@@ -35,7 +35,7 @@ def fit_about_a_general_state(maker):
     state = replace(
         state,
         dipoles=dipoles,
-        artefacts=(Artefact("eyes", mixture),),
+        artefacts=(OutsideSource("eyes", mixture),),
         cap=0.3 * rng.standard_normal(len(state.cap)),
         gains=0.02 * rng.standard_normal(len(state.gains)),
     )

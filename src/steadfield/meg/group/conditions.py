@@ -15,7 +15,7 @@ from ..result.privacy import condition_name
 
 
 @dataclass(frozen=True, eq=False)
-class Waveforms:
+class MeanWaveforms:
     """A condition's mean (k, times) in Am, and half of the width of its 95% band if known."""
 
     name: str
@@ -37,7 +37,7 @@ class Conditions:
 
     results: list[Result]
     times: Floats
-    waveforms: list[Waveforms]
+    waveforms: list[MeanWaveforms]
     contrasts: dict[str, Contrast]  # each later condition less the first; only from trials
 
     @classmethod
@@ -62,7 +62,7 @@ class Conditions:
             for name, trials in zip(names[1:], pooled[1:], strict=True)
             if min(len(trials), len(pooled[0])) > 1
         }
-        return cls(results, times, [*map(Waveforms.of, names, pooled)], contrasts)
+        return cls(results, times, [*map(MeanWaveforms.of, names, pooled)], contrasts)
 
     @property
     def parts(self) -> list[tuple[int, str, Result]]:

@@ -11,7 +11,7 @@ from ..._types import Floats
 from ...exceptions import InputError
 from ..result import Result
 from ..result.contrast import Contrast, contrast_rows, corrected, within_subjects
-from .conditions import Waveforms, resampled
+from .conditions import MeanWaveforms, resampled
 from .matching import matched
 from .participant import Part, Participant
 
@@ -37,9 +37,11 @@ class GroupSource:
     def distances(self) -> Floats:
         return np.linalg.norm(self.positions - self.centre, axis=1)
 
-    def waveforms(self) -> list[Waveforms]:
+    def waveforms(self) -> list[MeanWaveforms]:
         complete = {name: rows[~np.isnan(rows[:, 0])] for name, rows in self.courses.items()}
-        return [Waveforms.of(name, rows[:, None]) for name, rows in complete.items() if len(rows)]
+        return [
+            MeanWaveforms.of(name, rows[:, None]) for name, rows in complete.items() if len(rows)
+        ]
 
 
 @dataclass(frozen=True, eq=False)

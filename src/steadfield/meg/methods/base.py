@@ -33,7 +33,7 @@ class PenalisedForm:
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class MethodFit:
     """A method's solution of ``data = gain @ coef``, and the means to repeat and report it.
 
     Attributes
@@ -78,5 +78,5 @@ class Method(ABC):
     loose: float = field(default=1.0, kw_only=True)
 
     @abstractmethod
-    def fit(self, problem: Problem, trials: Trials) -> Solution:
+    def fit(self, problem: Problem, trials: Trials) -> MethodFit:
         """Tune the method and solve ``problem``."""

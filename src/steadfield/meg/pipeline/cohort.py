@@ -21,14 +21,14 @@ from ..result.privacy import RevealingError
 from .choice import MethodChoice
 from .provenance import provenance
 from .single import localize_job
-from .summary import Member, Outcome, Summary
+from .summary import Member, MemberOutcome, Summary
 
 _DIED = "Its worker was killed, perhaps for lack of memory; run this recording alone."
 
 
 @dataclass(frozen=True)
 class Cohort:
-    outcomes: list[Outcome]
+    outcomes: list[MemberOutcome]
     groups: list[Group]
 
 

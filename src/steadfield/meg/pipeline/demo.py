@@ -80,7 +80,7 @@ def _simulate(sources: list[Source], folder: Path, seed: int) -> Job:
     simulation = simulator.run(
         sources, noise=noise, error=_TRUE_ERROR, baseline_samples=100, seed=seed
     )
-    to_head = np.linalg.inv(head_to_mri(template.template_trans()))
+    to_head = np.linalg.inv(head_to_mri(template.template_trans())).astype(float)
     digitised(simulation.evoked.info, to_head, np.random.default_rng(seed))
     paths = {role: folder / name for role, name in _FILES.items()}
     simulation.evoked.comment, simulation.evoked.nave = "Right hand, simulated", _TRIALS

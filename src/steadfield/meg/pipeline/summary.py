@@ -38,7 +38,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MemberOutcome:
     member: Member
     status: str = "pending"
     parts: tuple[Part, ...] = ()
@@ -49,7 +49,7 @@ class Outcome:
 class Summary:
     def __init__(self, folder: Path, members: list[Member], listing: list[Path]) -> None:
         self.folder = folder
-        self.outcomes = {member.id: Outcome(member) for member in members}
+        self.outcomes = {member.id: MemberOutcome(member) for member in members}
         self._inputs = [path for member in members for path in member.job.inputs]
         self._inputs += listing
 
@@ -59,11 +59,11 @@ class Summary:
 
     def record(self, member: Member, problem: str = "", error: str = "") -> None:
         if member.skipped:
-            outcome = Outcome(member, "skipped", problem=member.fault)
+            outcome = MemberOutcome(member, "skipped", problem=member.fault)
         elif problem:
-            outcome = Outcome(member, "failed", problem=problem, error=error)
+            outcome = MemberOutcome(member, "failed", problem=problem, error=error)
         else:
-            outcome = Outcome(member, "ok", read_stored(self.folder / member.folder))
+            outcome = MemberOutcome(member, "ok", read_stored(self.folder / member.folder))
         self.outcomes[member.id] = outcome
 
     def write(self, groups: list[Group] | None = None) -> None:
@@ -89,7 +89,7 @@ class Summary:
         return groups
 
 
-def _rows(outcome: Outcome, matched: dict[tuple[str, int], int]) -> list[dict[str, Any]]:
+def _rows(outcome: MemberOutcome, matched: dict[tuple[str, int], int]) -> list[dict[str, Any]]:
     name = outcome.member.id
     common = {"id": name, "status": outcome.status, "problem": outcome.problem}
     return [

@@ -9,7 +9,7 @@ from ....exceptions import InputError
 from ...problem import Problem
 from ...problem.trials import Trials
 from ...result import Result
-from ..base import Method, Solution
+from ..base import Method, MethodFit
 from .context import narrowed, widened
 from .joint_search import JointSearch
 from .model import Model
@@ -55,11 +55,11 @@ class Auto(Method):
     off_grid: bool = True
     n_sources: int | None = None
 
-    def fit(self, problem: Problem, trials: Trials) -> Solution:
+    def fit(self, problem: Problem, trials: Trials) -> MethodFit:
         [result] = self.fit_jointly([problem])
         if result.outcome == "no response":
             result = self._second_look(result.problem) or result
-        return Solution(result.problem, result.currents, lambda _: result)
+        return MethodFit(result.problem, result.currents, lambda _: result)
 
     def _second_look(self, problem: Problem) -> Result | None:
         wide = widened(problem)

@@ -9,7 +9,7 @@ from . import constants
 from .blocks import Positions
 from .fit import Fit
 from .point import Point
-from .state import Artefact, State
+from .state import OutsideSource, State
 
 
 def best_turn(point: Point, course: Floats) -> State | None:
@@ -33,7 +33,7 @@ def best_artefact(point: Point, course: Floats) -> State | None:
     for region, maps in model.outside.items():
         gain, mixture = regression.on(maps)
         if gain > 0:
-            artefact = Artefact(region, mixture / np.linalg.norm(mixture @ maps / model.units))
+            artefact = OutsideSource(region, mixture / np.linalg.norm(mixture @ maps / model.units))
             starts.append((gain, replace(state, artefacts=(*state.artefacts, artefact))))
     return _best(starts)
 

@@ -24,7 +24,7 @@ class Dipole:
 
 
 @dataclass(frozen=True, eq=False)
-class Artefact:
+class OutsideSource:
     region: str
     mixture: Floats  # of the region's maps
 
@@ -37,7 +37,7 @@ class State:
     """
 
     dipoles: tuple[Dipole, ...]
-    artefacts: tuple[Artefact, ...]
+    artefacts: tuple[OutsideSource, ...]
     pose: Floats  # (6,), in stated standard deviations
     cap: Floats  # (0 or 4,), likewise
     gains: Floats  # (channels,)

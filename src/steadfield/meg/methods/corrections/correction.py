@@ -10,7 +10,7 @@ from ...._types import Floats, Ints
 from ....error_models import AdditiveError, MeasurementError
 from ....exceptions import InputError
 from ...problem.forward_error import ForwardError
-from ..base import Method, Solution
+from ..base import Method, MethodFit
 from ..blocks import active_locations, columns_of
 
 
@@ -39,7 +39,7 @@ class Correction(ABC):
                 "give such an error, or use simex."
             )
 
-    def apply(self, fit: Solution, error: Any) -> tuple[Floats, tuple[str, ...]]:
+    def apply(self, fit: MethodFit, error: Any) -> tuple[Floats, tuple[str, ...]]:
         """Return the corrected coefficients, and remarks for the user."""
         problem = fit.problem
         locations = np.arange(len(problem.sources.positions))
@@ -59,6 +59,6 @@ class Correction(ABC):
 
     @abstractmethod
     def _correct(
-        self, fit: Solution, error: Any, locations: Ints, remarks: list[str]
+        self, fit: MethodFit, error: Any, locations: Ints, remarks: list[str]
     ) -> Floats | None:
         """The coefficients at ``locations``, or None if there is no error to correct."""

@@ -11,7 +11,7 @@ from ....corrections.corrected import CorrectedNet
 from ....corrections.ridge import CorrectedRidge
 from ....error_models import AdditiveError, MeasurementError, MultiplicativeError
 from ....error_models.moments import restrict, times
-from ..base import PenalisedForm, Solution
+from ..base import MethodFit, PenalisedForm
 from ..blocks import columns_of, currents_from
 from .correction import Correction
 from .entry_errors import StatedGain
@@ -26,7 +26,7 @@ class MomentCorrection(Correction):
     """Carries the error into the method's own basis, and the solution back."""
 
     def _correct(
-        self, fit: Solution, error: MeasurementError, locations: Ints, remarks: list[str]
+        self, fit: MethodFit, error: MeasurementError, locations: Ints, remarks: list[str]
     ) -> Floats | None:
         stated = StatedGain.of(fit.problem, error, locations)
         regression, columns = fit.regression, columns_of(locations, fit.problem)

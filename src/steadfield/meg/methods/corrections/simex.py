@@ -14,7 +14,7 @@ from ...fields.model import FieldModel
 from ...problem import Problem
 from ...problem.forward_error import ForwardError
 from ...problem.limits import check_draws
-from ..base import Solution
+from ..base import MethodFit
 from ..blocks import columns_of
 from .correction import Correction
 from .entry_errors import StatedGain
@@ -70,7 +70,7 @@ class Simex(Correction):
         check_draws(as_count(self.n_draws, "n_draws"), "n_draws")
         as_choice(self.extrapolant, "extrapolant", EXTRAPOLANTS)
 
-    def _correct(self, fit: Solution, error: Any, locations: Ints, remarks: list[str]) -> Floats:
+    def _correct(self, fit: MethodFit, error: Any, locations: Ints, remarks: list[str]) -> Floats:
         columns = columns_of(locations, fit.problem)
         if isinstance(error, MeasurementError):
             stated = StatedGain.of(fit.problem, error, locations)

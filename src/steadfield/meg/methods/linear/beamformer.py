@@ -13,7 +13,7 @@ from ...problem import Problem
 from ...problem.trials import Trials
 from ...result import Result
 from ...result.outcome import unexplained_cause
-from ..base import Method, Solution
+from ..base import Method, MethodFit
 from ..blocks import by_location, explained_field, visible_axes
 from ..peaks import peaks_of
 from . import power
@@ -127,7 +127,7 @@ class Beamformer(Method):
         default = "normalized" if self.control is None else "pseudo_t"
         return as_choice(self.statistic or default, "statistic", STATISTICS)
 
-    def fit(self, problem: Problem, trials: Trials) -> Solution:
+    def fit(self, problem: Problem, trials: Trials) -> MethodFit:
         allowed = problem.sources.orientation_scale > 0
         changes, least = None, 0.0
         if self.control is None:
@@ -206,7 +206,7 @@ class Beamformer(Method):
                 result = result.with_peaks(peaks, **details)
             return replace(result, statistic=shown[seen])
 
-        return Solution(problem, uncorrected, report, refit, selected=np.sort(peaks))
+        return MethodFit(problem, uncorrected, report, refit, selected=np.sort(peaks))
 
     def _paired_samples(self, problem: Problem, trials: Trials) -> tuple[Floats, Floats]:
         assert self.control is not None

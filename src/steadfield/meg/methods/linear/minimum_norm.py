@@ -12,7 +12,7 @@ from ....exceptions import InputError
 from ...problem import Problem
 from ...problem.trials import Trials
 from ...result import Result
-from ..base import Method, PenalisedForm, Solution
+from ..base import Method, MethodFit, PenalisedForm
 from ..blocks import by_location, columns_of, diagonal_basis
 
 _CANDIDATES = np.geomspace(1e-6, 1e3, 91)
@@ -63,7 +63,7 @@ class MinimumNorm(Method):
             as_number(self.lambda2, "lambda2", 1e-12)
         as_number(self.depth, "depth", 0, 1)
 
-    def fit(self, problem: Problem, trials: Trials) -> Solution:
+    def fit(self, problem: Problem, trials: Trials) -> MethodFit:
         if self.lambda2 == "auto":
             problem = problem.recalibrated()
         scale = problem.column_scale(self.depth) * self._prior_spread(problem)
@@ -108,7 +108,7 @@ class MinimumNorm(Method):
                 unit=self.unit,
             )
 
-        return Solution(
+        return MethodFit(
             problem,
             uncorrected,
             report,

@@ -11,7 +11,7 @@ from ....covariance_matching import com_lasso
 from ...problem import Problem
 from ...problem.trials import Trials
 from ...result import Result
-from ..base import Method, Solution
+from ..base import Method, MethodFit
 from ..blocks import by_location, explained_field, gain_in, visible_axes
 from ..peaks import sparse_result
 
@@ -57,7 +57,7 @@ class ComLasso(Method):
         if self.max_sources is not None:
             as_count(self.max_sources, "max_sources")
 
-    def fit(self, problem: Problem, trials: Trials) -> Solution:
+    def fit(self, problem: Problem, trials: Trials) -> MethodFit:
         covariance, count = trials.covariance(problem)
         # No grid models a field perfectly, so the noise is kept above that misfit.
         values = np.linalg.eigvalsh(covariance)
@@ -102,7 +102,7 @@ class ComLasso(Method):
             }
             return sparse_result(problem, self.name, coef, coherent=False, **details)
 
-        return Solution(problem, coef, report)
+        return MethodFit(problem, coef, report)
 
 
 def _envelopes(filters: Floats, problem: Problem, trials: Trials) -> Floats:

@@ -11,7 +11,7 @@ from ....solvers.group.net import GroupRegression, group_lasso
 from ....solvers.group.scales import fewer_targets
 from ...problem import Problem
 from ...problem.trials import Trials
-from ..base import PenalisedForm, Solution
+from ..base import MethodFit, PenalisedForm
 from ..blocks import by_location, columns_of, diagonal_basis
 from .noise import above_measured_noise
 from .penalised import FALSE_ALARM, LOWEST_PENALTY, Penalised
@@ -50,7 +50,7 @@ class MixedNorm(Penalised):
 
     debias: bool = True
 
-    def fit(self, problem: Problem, trials: Trials) -> Solution:
+    def fit(self, problem: Problem, trials: Trials) -> MethodFit:
         problem, scale = self._weighted(problem)
         gain, data, n_orient = problem.gain * scale, problem.data, problem.sources.n_orient
         regression = GroupRegression(gain, data, n_orient)
@@ -73,7 +73,7 @@ class MixedNorm(Penalised):
         report = self._reporter(problem, alpha / regression.alpha_max)
         weights = restored(gain, start.T)
         solved = PenalisedForm(diagonal_basis(scale, problem), weights)
-        return Solution(problem, weights * scale[:, None], report, refit, solved)
+        return MethodFit(problem, weights * scale[:, None], report, refit, solved)
 
 
 def _above_noise(regression: GroupRegression, fields: Floats) -> float:

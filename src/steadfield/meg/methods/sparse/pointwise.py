@@ -13,7 +13,7 @@ from ....solvers.group.scales import fewer_targets
 from ....solvers.l1.net import elastic_net
 from ...problem import Problem
 from ...problem.trials import Trials
-from ..base import PenalisedForm, Solution
+from ..base import MethodFit, PenalisedForm
 from ..blocks import SILENT, by_location, columns_of, currents_from, diagonal_basis, gain_in
 from .noise import above_measured_noise
 from .penalised import FALSE_ALARM, LOWEST_PENALTY, Penalised
@@ -27,7 +27,7 @@ class Pointwise(Penalised):
 
     corrections: ClassVar[tuple[str, ...]] = ("simex", "conditional_score")
 
-    def fit(self, problem: Problem, trials: Trials) -> Solution:
+    def fit(self, problem: Problem, trials: Trials) -> MethodFit:
         problem, scale = self._weighted(problem)
         basis = _data_axes(problem, scale)
         gain, data = gain_in(basis, problem.gain), problem.data
@@ -46,7 +46,7 @@ class Pointwise(Penalised):
 
         solved = PenalisedForm(basis, start.T, penalty, self._ridge)
         report = self._reporter(problem, penalty / largest)
-        return Solution(problem, currents_from(basis, start.T), report, refit, solved)
+        return MethodFit(problem, currents_from(basis, start.T), report, refit, solved)
 
     @property
     def _ridge(self) -> float:
