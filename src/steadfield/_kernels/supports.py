@@ -20,7 +20,7 @@ _LOG_2 = float(np.log(2))
 _SQRT_HALF_BITS = int(np.float64(np.sqrt(0.5)).view(np.int64))
 
 
-class Problem(NamedTuple):
+class Products(NamedTuple):
     """Sums of products under each background: the first axis of all but the first two fields.
 
     Background ``g`` has the Gram matrix ``gram - projections' diag(shares[g]) projections``, whose
@@ -72,7 +72,7 @@ class Record(NamedTuple):
     inclusion: Floats
 
 
-class State(NamedTuple):
+class SweptSupport(NamedTuple):
     """The support, swept. ``counters`` is indexed by the constants below.
 
     ``loadings`` may be padded with zeros. ``weights`` and ``block`` are workspace.
@@ -144,7 +144,7 @@ def _subtract_outer(rows: Floats, weights: Floats, count: int, row: Floats) -> N
 
 
 @vector_kernel
-def _gram_row(problem: Problem, background: int, j: int) -> Floats:
+def _gram_row(problem: Products, background: int, j: int) -> Floats:
     if background == 0:
         return problem.gram[j]
     row = problem.rows[background - 1, j]
@@ -161,7 +161,7 @@ def _gram_row(problem: Problem, background: int, j: int) -> Floats:
 
 
 @vector_kernel
-def _add_column(state: State, gram: Floats, j: int, ridge: float) -> None:
+def _add_column(state: SweptSupport, gram: Floats, j: int, ridge: float) -> None:
     k, loadings, inverse, coef = state.counters[COLUMNS], state.loadings, state.inverse, state.coef
     members, correlation, pivots = state.members, state.correlation, state.pivots
     pivot, reach, width = max(pivots[j], 0.0) + ridge, correlation[j], len(pivots)
@@ -188,7 +188,7 @@ def _add_column(state: State, gram: Floats, j: int, ridge: float) -> None:
 
 
 @vector_kernel
-def _drop_column(state: State, j: int) -> None:
+def _drop_column(state: SweptSupport, j: int) -> None:
     last, place, members = state.counters[COLUMNS] - 1, state.places[j], state.members
     loadings, inverse, coef, weights = state.loadings, state.inverse, state.coef, state.weights
     correlation, pivots = state.correlation, state.pivots
@@ -217,7 +217,7 @@ def _drop_column(state: State, j: int) -> None:
 
 
 @vector_kernel
-def _add(problem: Problem, prior: Prior, state: State, term: int, level: int) -> None:
+def _add(problem: Products, prior: Prior, state: SweptSupport, term: int, level: int) -> None:
     for j in range(prior.starts[term], prior.starts[term + 1]):
         gram = _gram_row(problem, state.counters[BACKGROUND], j)
         _add_column(state, gram, j, prior.ridges[level])
@@ -227,7 +227,7 @@ def _add(problem: Problem, prior: Prior, state: State, term: int, level: int) ->
 
 
 @vector_kernel
-def _restart(problem: Problem, prior: Prior, state: State, background: int) -> None:
+def _restart(problem: Products, prior: Prior, state: SweptSupport, background: int) -> None:
     """Make the state afresh from its levels."""
     pivots, correlation, places = state.pivots, state.correlation, state.places
     diagonal, plain = problem.diagonals[background], problem.correlations[background, 0]
@@ -242,7 +242,7 @@ def _restart(problem: Problem, prior: Prior, state: State, background: int) -> N
 
 
 @vector_kernel
-def _log_posterior(problem: Problem, prior: Prior, state: State, background: int) -> float:
+def _log_posterior(problem: Products, prior: Prior, state: SweptSupport, background: int) -> float:
     """Of the present support under any background, over that of the empty one under none."""
     k, members = state.counters[COLUMNS], state.members
     factor, solved, counts = np.empty((k, k)), np.empty(k), np.zeros(len(prior.ridges))
@@ -286,7 +286,9 @@ def _column_evidence(freedom: float, rss: float, reach: float, pivot: float, rid
 
 
 @vector_kernel
-def _weigh_groups(problem: Problem, prior: Prior, state: State, terms: Ints, ridge: float) -> None:
+def _weigh_groups(
+    problem: Products, prior: Prior, state: SweptSupport, terms: Ints, ridge: float
+) -> None:
     """Put the log Bayes factor of each absent term in ``weights``, at its first column."""
     members, loadings, block, weights = state.members, state.loadings, state.block, state.weights
     present, background, starts = state.counters[COLUMNS], state.counters[BACKGROUND], prior.starts
@@ -323,7 +325,7 @@ def _weigh_groups(problem: Problem, prior: Prior, state: State, terms: Ints, rid
 
 
 @vector_kernel
-def _weigh(problem: Problem, prior: Prior, state: State, ridge: float) -> float:
+def _weigh(problem: Products, prior: Prior, state: SweptSupport, ridge: float) -> float:
     """Fill ``weights`` with each absent term's Bayes factor and odds, over a returned log scale."""
     weights, correlation, pivots = state.weights, state.correlation, state.pivots
     half, share, log_odds = problem.freedom / 2, 1 / state.rss[0], prior.log_odds
@@ -372,7 +374,7 @@ def _pick(weights: Floats, uniform: float, nothing: float) -> int:
 
 
 @vector_kernel
-def _level_odds(prior: Prior, state: State, odds: Floats) -> float:
+def _level_odds(prior: Prior, state: SweptSupport, odds: Floats) -> float:
     """Fill in the prior odds that an absent term joins each level, and return their sum."""
     absent, total = max(prior.candidates - state.counters[TERMS], 1.0), 0.0
     absent *= _exp(min(prior.crowding * state.counters[TERMS], 30.0))
@@ -383,7 +385,9 @@ def _level_odds(prior: Prior, state: State, odds: Floats) -> float:
 
 
 @vector_kernel
-def _step(problem: Problem, prior: Prior, state: State, uniform: Floats, odds: Floats) -> None:
+def _step(
+    problem: Products, prior: Prior, state: SweptSupport, uniform: Floats, odds: Floats
+) -> None:
     """Empty one place in the support, or open a new one, and draw what fills it, if anything."""
     starts, ridges, size, level = prior.starts, prior.ridges, state.counters[TERMS], -1
     if uniform[0] < 0.5:
@@ -424,7 +428,7 @@ def _step(problem: Problem, prior: Prior, state: State, uniform: Floats, odds: F
 
 
 @vector_kernel
-def _write(problem: Problem, state: State, record: Record, draw: int) -> None:
+def _write(problem: Products, state: SweptSupport, record: Record, draw: int) -> None:
     k, members, background = state.counters[COLUMNS], state.members, state.counters[BACKGROUND]
     correlation, rest = problem.correlations[background, 1], problem.totals[background, 1]
     for a in range(k):
@@ -442,7 +446,12 @@ def _write(problem: Problem, state: State, record: Record, draw: int) -> None:
 
 @vector_kernel
 def _add_inclusion(
-    problem: Problem, prior: Prior, state: State, uniform: float, odds: Floats, inclusion: Floats
+    problem: Products,
+    prior: Prior,
+    state: SweptSupport,
+    uniform: float,
+    odds: Floats,
+    inclusion: Floats,
 ) -> None:
     """Add each column's probability given the others, which varies less than its presence."""
     total = _level_odds(prior, state, odds)
@@ -465,9 +474,9 @@ def _add_inclusion(
 
 @vector_kernel
 def sample_supports(
-    problem: Problem,
+    problem: Products,
     prior: Prior,
-    state: State,
+    state: SweptSupport,
     rng: np.random.Generator,
     record: Record,
     fewest: int,
@@ -502,7 +511,9 @@ def sample_supports(
 
 
 @vector_kernel
-def weigh_backgrounds(problem: Problem, prior: Prior, state: State, log_posteriors: Floats) -> None:
+def weigh_backgrounds(
+    problem: Products, prior: Prior, state: SweptSupport, log_posteriors: Floats
+) -> None:
     """Fill in the log posterior of the state's support under each background."""
     _restart(problem, prior, state, 0)
     for background in range(len(log_posteriors)):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._types import Floats, Ints
-from ..selection.averaging import Search, average_supports
+from ..selection.averaging import SupportSpace, average_supports
 from ..selection.background import Unsampled
 from ..selection.pruning import independent_columns
 from ..selection.screening import narrowed, screen
@@ -75,7 +75,7 @@ def averaged_regression(
     kept = kept[varies[kept]]
     kept = kept[independent_columns(data.X[:, kept])] if kept.size else kept
     candidates = len(np.setdiff1d(terms[varies], terms[kept]))
-    whole = Search(data.X, terms, kept, candidates, strictness)
+    whole = SupportSpace(data.X, terms, kept, candidates, strictness)
     columns, start = screen(whole, outcome, varies)
     search = narrowed(whole, columns)
     if len(columns) < varies.sum():
@@ -90,7 +90,11 @@ def averaged_regression(
 
 
 def _fit(
-    data: Standardised, outcome: Outcome, search: Search, start: Ints, calibration: Calibration
+    data: Standardised,
+    outcome: Outcome,
+    search: SupportSpace,
+    start: Ints,
+    calibration: Calibration,
 ) -> AveragedFit:
     sampled, columns = search.X, calibration.model.columns
     search = replace(search, X=calibration.design, gram=calibration.gram)

@@ -72,11 +72,43 @@ def conditional_score(
     support: ArrayLike | None = None,
     fit_intercept: bool = False,
 ) -> ScoreFit:
-    """Solve the conditional score for ``y`` (n,) or for each of its columns.
+    """Solve the conditional score, an estimating equation that additive error leaves unbiased.
 
-    Parameters are those of `steadfield.ConditionalScore`, with ``alpha`` a number or one for each
-    target, and ``support`` column indices. With ``standardize``, and always for PED, the penalty
-    applies to columns scaled to a mean square of one.
+    Parameters
+    ----------
+    W : array of shape (samples, features)
+        The design as it was observed.
+    y : array of shape (samples,) or (samples, targets)
+    error : AdditiveError or None
+    alpha : float or array of shape (targets,)
+    standardize : bool
+        Penalise the coefficients of columns scaled to a mean square of one, as PED always does.
+    support : array of int, optional
+        The columns to fit; by default all.
+    known, penalty, l1_ratio, threshold, fit_intercept
+        As in `steadfield.ConditionalScore`.
+
+    Returns
+    -------
+    ScoreFit
+        ``coef``, ``intercept``, ``noise_variance`` and ``converged`` for each target. Without a
+        penalty, ``estimates`` holds each target's standard errors.
+
+    References
+    ----------
+    Stefanski and Carroll (1987). Davies (2017), chapters 3 and 4, for the penalised forms.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.corrections.conditional_score import conditional_score
+    >>> from steadfield import AdditiveError
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(2000, 5))
+    >>> y, W = 2 * X[:, 3] + rng.normal(size=2000), X + rng.normal(0, 0.5, X.shape)
+    >>> fit = conditional_score(W, y, AdditiveError(0.25))
+    >>> print(fit.coef[3].round(1), fit.noise_variance.round(1))
+    2.0 1.0
     """
     if not isinstance(error, AdditiveError | None):
         raise InputError(

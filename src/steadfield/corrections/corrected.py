@@ -38,10 +38,42 @@ def corrected_elastic_net(
     *,
     warn: bool = True,
 ) -> CorrectedSolution:
-    """Solve the corrected elastic net for each target, with `elastic_net`'s scaling and shapes.
+    """Solve the elastic net for each target, on a loss from which the error has been taken out.
 
-    Where the objective has no local minimum at ``alpha``, the penalty is raised until it has one.
-    No intercept is fitted.
+    The loss is ``(|y - Wb|^2 / n - b'Su b) / 2``, for the error covariance ``Su``. Where there is
+    no local minimum at ``alpha``, the penalty is raised until there is one. No intercept is fitted.
+
+    Parameters
+    ----------
+    W : array of shape (samples, features)
+        The design as it was observed.
+    y : array of shape (samples,) or (samples, targets)
+    error : AdditiveError, MultiplicativeError or None
+    alpha, l1_ratio
+        As in `steadfield.solvers.elastic_net`, with one ``l1_ratio`` for all targets.
+    warn : bool
+        Warn if a penalty had to be raised.
+
+    Returns
+    -------
+    CorrectedSolution
+        A `steadfield.solvers.Solution` whose ``alpha`` is the penalty that each target got.
+
+    References
+    ----------
+    Loh and Wainwright (2012). Davies (2017), chapter 6.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.corrections.corrected import corrected_elastic_net
+    >>> from steadfield import AdditiveError
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(2000, 5))
+    >>> y, W = 2 * X[:, 3] + rng.normal(size=2000), X + rng.normal(0, 0.5, X.shape)
+    >>> fit = corrected_elastic_net(W, y, AdditiveError(0.25), alpha=0.1)
+    >>> print(np.flatnonzero(fit.coef), fit.coef[3].round(1))
+    [3] 1.9
     """
     moments = error_moments(error, as_floats(W, "X", 2))
     return CorrectedNet(moments.design, moments.covariance, l1_ratio).solve(y, alpha, warn=warn)
@@ -54,7 +86,36 @@ def corrected_path(
     alphas: int | ArrayLike | None = None,
     l1_ratio: float = 1.0,
 ) -> Path:
-    """Follow the local minimum down the penalties, for as long as it exists."""
+    """Follow the local minimum of `corrected_elastic_net` down the penalties, while it exists.
+
+    Parameters
+    ----------
+    W, y, error, l1_ratio
+        As in `corrected_elastic_net`.
+    alphas : int or array, optional
+        The penalties, or how many (100) to space evenly in logarithm.
+
+    Returns
+    -------
+    Path
+        ``stop`` says why it ended early, if it did.
+
+    References
+    ----------
+    Loh and Wainwright (2012). Davies (2017), chapter 6.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.corrections.corrected import corrected_path
+    >>> from steadfield import AdditiveError
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(2000, 5))
+    >>> y, W = 2 * X[:, 3] + rng.normal(size=2000), X + rng.normal(0, 0.5, X.shape)
+    >>> path = corrected_path(W, y, AdditiveError(0.25), alphas=[3.0, 1.0, 0.01])
+    >>> print(path.coef[:, 3].round(1))
+    [0. 1. 2.]
+    """
     moments = error_moments(error, as_floats(W, "X", 2))
     return CorrectedNet(moments.design, moments.covariance, l1_ratio).path(y, alphas)
 

@@ -22,6 +22,30 @@ def reliability(W: ArrayLike, error: MeasurementError) -> Floats:
     """The share of each column's variance that is not error; NaN for a constant column.
 
     With uncorrelated columns it is the factor by which least squares shrinks each slope.
+
+    Parameters
+    ----------
+    W : array or DataFrame of shape (samples, features)
+        The design as it was observed.
+    error : AdditiveError or MultiplicativeError
+
+    Returns
+    -------
+    ndarray of shape (features,)
+
+    References
+    ----------
+    Fuller (1987).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield import AdditiveError, reliability
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(2000, 5))
+    >>> y, W = 2 * X[:, 3] + rng.normal(size=2000), X + rng.normal(0, 0.5, X.shape)
+    >>> print(reliability(W, AdditiveError(0.25)).round(1))
+    [0.8 0.8 0.8 0.8 0.8]
     """
     moments = _moments(W, error)
     variance = np.square(centre(moments.design)[0]).sum(axis=0) / max(len(moments.design) - 1, 1)
@@ -58,9 +82,38 @@ def selection_conditions(
     alpha: float = 1.0,
     l1_ratio: float = 1.0,
 ) -> SelectionConditions:
-    """Evaluate the conditions on centred ``W`` for the support and signs of ``coef`` (p,).
+    """Evaluate whether an elastic net on centred ``W`` could recover the signs of ``coef``.
 
-    ``alpha`` and the sizes of the coefficients matter only if ``l1_ratio`` is below 1.
+    Parameters
+    ----------
+    W : array or DataFrame of shape (samples, features)
+        The design as it was observed.
+    coef : array of shape (features,)
+        Supposed true coefficients.
+    error : AdditiveError or MultiplicativeError, optional
+    alpha, l1_ratio : float
+        ``alpha`` and the sizes of the coefficients matter only if ``l1_ratio`` is below 1.
+
+    Returns
+    -------
+    SelectionConditions
+        ``irrepresentable`` and ``corrected_irrepresentable`` must be below 1 for the plain and the
+        corrected net. The plain one also needs ``measurement_error`` near 0.
+
+    References
+    ----------
+    Zhao and Yu (2006). Sørensen, Frigessi and Thoresen (2015). Davies (2017), chapter 6.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield import AdditiveError, selection_conditions
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(2000, 5))
+    >>> y, W = 2 * X[:, 3] + rng.normal(size=2000), X + rng.normal(0, 0.5, X.shape)
+    >>> conditions = selection_conditions(W, [0, 0, 0, 2, 0], AdditiveError(0.25))
+    >>> conditions.corrected_irrepresentable < 1
+    True
     """
     moments, coef = _moments(W, error), as_floats(coef, "coef", 1)
     X = centre(moments.design)[0]
@@ -151,6 +204,26 @@ def sensitivity_curve(
         The columns to refit, such as a fit's ``support_``; by default all.
     factors : array, optional
         By default 21 from 0 to 2, or to the largest that the data allow if that is less.
+
+    Returns
+    -------
+    SensitivityCurve
+        ``coef``, ``lower`` and ``upper`` at each of ``factors``, and a ``plot`` of them.
+
+    References
+    ----------
+    Carroll, Ruppert, Stefanski and Crainiceanu (2006), for the correction.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield import AdditiveError, sensitivity_curve
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(2000, 5))
+    >>> y, W = 2 * X[:, 3] + rng.normal(size=2000), X + rng.normal(0, 0.5, X.shape)
+    >>> curve = sensitivity_curve(W, y, AdditiveError(0.25), [3], factors=[0, 0.5, 1])
+    >>> print(curve.coef[:, 0].round(1))
+    [1.6 1.8 2. ]
     """
     moments, known = _moments(W, error), column_names(W)
     rows, p = moments.design.shape

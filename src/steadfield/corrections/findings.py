@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._types import Floats, Ints
-from ..selection.averaging import Posterior, Search
+from ..selection.averaging import Posterior, SupportSpace
 from ..selection.credible import PURITY, credible_sets
 from ..selection.pruning import independent_columns
 from .confounding import Accounts, weigh_accounts
@@ -33,7 +33,7 @@ class Findings:
     """
 
     def __init__(
-        self, search: Search, posterior: Posterior, model: ColumnModel, sampled: Floats
+        self, search: SupportSpace, posterior: Posterior, model: ColumnModel, sampled: Floats
     ) -> None:
         self.search, self.posterior, self.model, self._sampled = search, posterior, model, sampled
         self._least = _REPORTED_OF_MANY if posterior.is_diffuse else _REPORTED

@@ -20,7 +20,7 @@ LEVELS = (0.5, 1.0, 1.5, 2.0)
 #: Far beyond the few hundred after which simulation noise no longer matters.
 MOST_DRAWS, _MOST_LEVELS = 100_000, 100
 
-Refit = Callable[[Floats], ArrayLike]
+Estimator = Callable[[Floats], ArrayLike]
 
 # Draws in one task: even, to hold whole antithetic pairs, and fixed, so that n_jobs has no say.
 _TASK_DRAWS = 4
@@ -87,7 +87,7 @@ class Extrapolation:
 
 
 def simex(
-    refit: Refit,
+    refit: Estimator,
     W: ArrayLike,
     error: ErrorModel,
     *,
@@ -121,6 +121,28 @@ def simex(
         The rational one falls back to the quadratic, entry by entry, when its pole is near.
     seed, n_jobs
         The result depends on the seed alone.
+
+    Returns
+    -------
+    Extrapolation
+        ``estimate`` is the corrected estimate, ``naive`` the uncorrected one, and ``means`` the
+        mean at each of ``levels``.
+
+    References
+    ----------
+    Cook and Stefanski (1994). Davies (2017), chapter 5.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.corrections.simex import simex
+    >>> from steadfield import AdditiveError
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(2000, 5))
+    >>> y, W = 2 * X[:, 3] + rng.normal(size=2000), X + rng.normal(0, 0.5, X.shape)
+    >>> slopes = simex(lambda W: np.linalg.lstsq(W, y)[0], W, AdditiveError(0.25), n_draws=20)
+    >>> print(slopes.naive[3].round(1), slopes.estimate[3].round(1))
+    1.6 1.9
     """
     W = as_floats(W, "X", 2)
     extrapolant = as_choice(extrapolant, "extrapolant", EXTRAPOLANTS)
@@ -143,7 +165,7 @@ def simex(
 
 
 def _sum_of_changes(
-    refit: Refit, W: Floats, error: ErrorModel, levels: Floats, naive: Floats, seeds: Any
+    refit: Estimator, W: Floats, error: ErrorModel, levels: Floats, naive: Floats, seeds: Any
 ) -> Floats:
     total = np.zeros((len(levels), *naive.shape))
     for index, perturbed in _perturbed_designs(W, error, levels, seeds):

@@ -87,9 +87,41 @@ def sparse_regression(
     strictness: float = 1.0,
     fit_intercept: bool = False,
 ) -> list[SparseFit]:
-    """Select a few columns of ``W`` (n, p) for each column of ``y``, and correct their refit.
+    """Select a few columns of ``W`` for each target by a criterion, and correct their refit.
 
-    Parameters are those of `steadfield.SparseRegression`. Nothing depends on units.
+    Nothing depends on units.
+
+    Parameters
+    ----------
+    W : array of shape (samples, features)
+        The design as it was observed.
+    y : array of shape (samples,) or (samples, targets)
+    error : AdditiveError or MultiplicativeError, optional
+    criterion : str
+        A name that `steadfield.selection.information_criterion` takes.
+    strictness, fit_intercept
+        As in `steadfield.SparseRegression`.
+
+    Returns
+    -------
+    list of SparseFit
+        One for each target, with its ``support``, and ``estimate.coef`` and ``estimate.stderr``.
+
+    References
+    ----------
+    Gohain and Jansson (2022), for EBIC_R. Fuller (1987), for the refit. The search is ours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.corrections.sparse import sparse_regression
+    >>> from steadfield import AdditiveError
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(2000, 5))
+    >>> y, W = 2 * X[:, 3] + rng.normal(size=2000), X + rng.normal(0, 0.5, X.shape)
+    >>> [fit] = sparse_regression(W, y, AdditiveError(0.25))
+    >>> print(fit.support, fit.naive_coef.round(1), fit.estimate.coef.round(1))
+    [3] [1.6] [2.]
     """
     criterion = as_choice(criterion, "criterion", CRITERIA)
     strictness = as_number(strictness, "strictness")

@@ -16,7 +16,7 @@ from ..error_models.moments import in_units
 from ..exceptions import InputError
 from ..selection.choice import Tuning
 from ..selection.tuned_solvers import tune_elastic_net, unit_free_l1_ratio
-from ..selection.tuning import RULES, Loss, cross_validate, tune
+from ..selection.tuning import RULES, HeldOutLoss, cross_validate, tune
 from ..solvers.design import column_sizes
 from ..solvers.results import Path
 from ._base import TrainingData
@@ -119,7 +119,7 @@ class CorrectedElasticNet(NoisyRegressor, PenalisedRegressor):
         covariance: Floats,
         ratios: Floats,
         splits: Any,
-        held_out_loss: Loss,
+        held_out_loss: HeldOutLoss,
     ) -> list[Tuning]:
         rule, Y = as_choice(self.alpha, "alpha, if not a number,", RULES), y.reshape(len(y), -1)
         options = {"cv": splits, "fit_intercept": self.fit_intercept}

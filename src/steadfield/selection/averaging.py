@@ -28,7 +28,7 @@ _RESOLVED, _EXACT = 1e-8, 1e-24
 
 
 @dataclass(frozen=True)
-class Search:
+class SupportSpace:
     """What a search is over.
 
     Attributes
@@ -135,7 +135,7 @@ def linearise(X: Floats, outcome: Outcome, support: Ints, gram: Floats | None = 
 
 
 def average_supports(
-    search: Search, outcome: Outcome, start: Ints | None = None, explore_only: bool = False
+    search: SupportSpace, outcome: Outcome, start: Ints | None = None, explore_only: bool = False
 ) -> Posterior:
     """Sample the posterior over supports, from the support ``start``."""
     X, forced = search.X, search.kept
@@ -260,7 +260,7 @@ def _is_exact(working: Working) -> bool:
     return bool(working.raw_residual @ working.raw_residual <= _EXACT * (y @ y))
 
 
-def _needed(working: Working, search: Search) -> Ints:
+def _needed(working: Working, search: SupportSpace) -> Ints:
     """The terms of a nearly exact fit that stand far above what it leaves."""
     reference, y = working.reference, working.outcome.y
     coef = working.fit.coef[int(working.outcome.fit_intercept) :]

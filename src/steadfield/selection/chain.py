@@ -8,9 +8,9 @@ from .._kernels.alignment import aligned_zeros
 from .._kernels.supports import (
     BACKGROUND,
     Prior,
-    Problem,
+    Products,
     Record,
-    State,
+    SweptSupport,
     sample_supports,
     weigh_backgrounds,
 )
@@ -219,9 +219,9 @@ class Chain:
         crowding = urn.caution * self.working.is_linear * self._bar / self._free
         return self.prior._replace(rates=rates, seed=urn.seed, crowding=crowding)
 
-    def _state(self, levels: Ints) -> State:
+    def _state(self, levels: Ints) -> SweptSupport:
         width, room, widest = len(self._gram), self._room, self.sizes.max(initial=1)
-        return State(
+        return SweptSupport(
             levels, self.counters, np.empty(1), np.empty(room, np.intp), np.empty(width, np.intp),
             np.empty(len(self.prior.ridges)), aligned_zeros(room, room), aligned_zeros(room, width),
             np.empty(room), np.empty(width), np.empty(width), np.empty(width),
@@ -263,7 +263,7 @@ class Chain:
         )
         common, count, width = self.common, len(shares), len(self._gram)
         correlations = self._correlations - (shares[:, None] * responses.T) @ projections
-        self.problem = Problem(
+        self.problem = Products(
             self._gram if common == 1 else self._gram / common,
             projections,
             shares / common,

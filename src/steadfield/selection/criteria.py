@@ -28,8 +28,8 @@ def information_criterion(
 
     Parameters
     ----------
-    name : str
-        One of `CRITERIA`. FIC and EFIC see ``y`` scaled to a mean square of one.
+    name : {"aic", "bic", "ric", "fic", "ebic", "efic", "efic_raw", "ebic_r"}
+        FIC and EFIC see ``y`` scaled to a mean square of one.
     size, rss, log_det : array_like
         For each support: its size, the residual sum of squares of its least-squares refit, and
         the log determinant of the Gram matrix of its unit-length columns (FIC and EFIC only).
@@ -41,6 +41,25 @@ def information_criterion(
         Columns to choose from.
     strictness : float
         The weight of the term in ``p``: gamma of EBIC, zeta of EBIC_R.
+
+    Returns
+    -------
+    ndarray shaped like ``size``
+        Smaller is better. Only differences between supports have meaning.
+
+    References
+    ----------
+    Chen and Chen (2008), for EBIC. Owrang and Jansson (2018), for EFIC. Gohain and Jansson (2022),
+    for EBIC_R.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.selection import information_criterion
+    >>> sizes, rss = [0, 1, 2], [100.0, 20.0, 19.0]
+    >>> scores = information_criterion("ebic_r", sizes, rss, total=100.0, n=50, p=200)
+    >>> int(np.argmin(scores))
+    1
     """
     name = as_choice(name, "criterion", CRITERIA)
     k = np.asarray(size, dtype=float)

@@ -87,9 +87,41 @@ def refit_gram(
 def refit_columns(
     X: Floats, y: Floats, members: Bools, *, prune: bool = True, positive: bool = False
 ) -> Candidates:
-    """Refit the supports in ``members`` (candidates, p), such as a path's, as `refit_gram` does.
+    """Refit some supports, such as a path's, by least squares, for a criterion to score.
 
     The residuals of close fits are formed outright, to stay accurate for nearly noise-free data.
+
+    Parameters
+    ----------
+    X : ndarray of shape (samples, features)
+    y : ndarray of shape (samples,)
+    members : ndarray of bool, of shape (candidates, features)
+        Each row marks a support.
+    prune : bool
+        Add ever smaller subsets of the last support, by deleting the smallest t-value each time.
+    positive : bool
+        Delete by signed t-values, and admit no refit with a negative coefficient.
+
+    Returns
+    -------
+    Candidates
+        Its ``scores(criterion, n, p)`` has one for each candidate, ``best(scores)`` is the index of
+        the lowest, and ``support(index)`` gives its columns.
+
+    References
+    ----------
+    Owrang and Jansson (2018), for scoring the supports of a path. The pruning is ours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.selection import refit_columns
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> refits = refit_columns(X, y, np.arange(30)[None] < 10)
+    >>> refits.support(refits.best(refits.scores("ebic_r", n=100, p=30))).tolist()
+    [3, 4]
     """
     columns = np.flatnonzero(members.any(axis=0))
     block = X[:, columns]

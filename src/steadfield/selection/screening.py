@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._types import Bools, Floats, Ints
-from .averaging import Search, average_supports, linearise
+from .averaging import SupportSpace, average_supports, linearise
 from .background import is_concentrated
 from .working import Outcome
 
@@ -22,14 +22,14 @@ def canonical_order(X: Floats, y: Floats, terms: Ints) -> Ints:
     return np.lexsort([terms, *keys])
 
 
-def narrowed(search: Search, columns: Ints) -> Search:
+def narrowed(search: SupportSpace, columns: Ints) -> SupportSpace:
     """The search over some columns."""
     kept = np.flatnonzero(np.isin(columns, search.kept))
     X = np.take(search.X, columns, axis=1)
     return replace(search, X=X, terms=search.terms[columns], kept=kept)
 
 
-def screen(search: Search, outcome: Outcome, varies: Bools) -> tuple[Ints, Ints]:
+def screen(search: SupportSpace, outcome: Outcome, varies: Bools) -> tuple[Ints, Ints]:
     """The columns worth sampling, and the places among them of a support to start from."""
     order = canonical_order(search.X, outcome.y, search.terms)
     order = order[varies[order]]

@@ -25,7 +25,7 @@ _FIRST_LENGTH = 40
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenSupport:
     """The chosen support, and the lowest criterion found at each size, less the empty model's."""
 
     support: Ints
@@ -88,10 +88,10 @@ class SupportSearch:
             strictness=self.strictness,
         )
 
-    def run(self) -> Choice:
+    def run(self) -> ChosenSupport:
         """Search, along longer paths for as long as the choice comes near their end."""
         if not (self.total and self.limit and self.correlation.any()):
-            return Choice(np.empty(0, np.intp), np.zeros(1))
+            return ChosenSupport(np.empty(0, np.intp), np.zeros(1))
         length = min(largest_support(self.n, self.p), _FIRST_LENGTH)
         if self.limit == self.p <= _FEW_COLUMNS:
             length = self.p
@@ -131,7 +131,7 @@ class SupportSearch:
             swapped_pivot=np.maximum(swapped_pivot, DEPENDENT),
         )
 
-    def _search(self, length: int) -> Choice:
+    def _search(self, length: int) -> ChosenSupport:
         lowest = np.full(self.limit + 1, np.inf)
         found: dict[tuple[int, ...], float] = {}
         lasso = lars_path(self.design, self.y, max_active=length).supports
@@ -150,7 +150,7 @@ class SupportSearch:
             lowest[len(support)] = min(lowest[len(support)], score)
         winner = min(found, key=lambda support: (found[support], len(support)))
         searched = np.flatnonzero(np.isfinite(lowest))[-1] + 1
-        return Choice(np.array(winner, np.intp), lowest[:searched] - lowest[0])
+        return ChosenSupport(np.array(winner, np.intp), lowest[:searched] - lowest[0])
 
     def _forward(self, length: int) -> Bools:
         """The nested supports of forward selection."""

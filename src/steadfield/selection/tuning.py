@@ -19,7 +19,7 @@ from .pruning import largest_support, refit_columns
 RULES = ("cv", *CRITERIA)
 
 FitPath = Callable[[Any, Floats, Floats | None], Path]
-Loss = Callable[[Floats, Floats, Path, Ints], Floats]
+HeldOutLoss = Callable[[Floats, Floats, Path, Ints], Floats]
 
 
 def tune(
@@ -30,7 +30,7 @@ def tune(
     *,
     cv: Any = None,
     fit_intercept: bool = False,
-    loss: Loss | None = None,
+    loss: HeldOutLoss | None = None,
     prune: bool = True,
 ) -> Tuning:
     """Choose one penalty for all of ``y``.
@@ -43,7 +43,7 @@ def tune(
     X : ndarray of shape (samples, features)
     y : ndarray of shape (samples,) or (samples, targets)
     rule : str
-        ``"cv"`` or one of `CRITERIA`.
+        ``"cv"`` or a name that `information_criterion` takes.
     cv : int, scikit-learn splitter or list of (train, test), optional
         A number gives consecutive folds, as in scikit-learn. The default is five folds that do
         not depend on the order of the rows.
@@ -53,6 +53,28 @@ def tune(
         ``loss(X_test, y_test, path, test_rows)`` gives the mean held-out loss at each penalty.
     prune : bool
         Let a criterion also score subsets of the largest support (for one target only).
+
+    Returns
+    -------
+    Tuning
+        The path, its scores, and the chosen ``alpha`` and ``solution``.
+
+    References
+    ----------
+    Owrang and Jansson (2018), for scoring the supports of a path. Gohain and Jansson (2022), for
+    EBIC_R. The pruning is ours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.selection import tune
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> from steadfield.solvers import elastic_net_path
+    >>> tuning = tune(elastic_net_path, X, y, "ebic_r")
+    >>> np.flatnonzero(tuning.solution.coef).tolist()
+    [3, 4]
     """
     rule = as_choice(rule, "alpha, if not a number,", RULES)
     if rule == "cv":
@@ -78,7 +100,7 @@ def cross_validate(
     *,
     cv: Any = None,
     fit_intercept: bool = False,
-    loss: Loss | None = None,
+    loss: HeldOutLoss | None = None,
     prepare: Callable[[Floats], Any] = np.asarray,
 ) -> list[Tuning]:
     """Choose a penalty for each ``y[..., i]``, on the path of ``fit_paths[i]``, by held-out loss.

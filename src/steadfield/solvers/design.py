@@ -29,6 +29,15 @@ class Gram:
         Takes indices and returns those columns as the rows of an (indices, features) array.
     rank : int, optional
         An upper bound on the rank, which sizes the workspace.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import Gram
+    >>> places = np.arange(4)
+    >>> gram = Gram(np.ones(4), lambda indices: 0.5 ** abs(indices[:, None] - places))
+    >>> gram.columns(np.array([1])).tolist()
+    [[0.5, 1.0, 0.5, 0.25]]
     """
 
     def __init__(
@@ -80,6 +89,21 @@ class Design(Gram):
         The root mean square of each column of ``X``.
     diagonal : ndarray of shape (features,)
         The diagonal of the Gram matrix, correction included.
+
+    References
+    ----------
+    Loh and Wainwright (2012), for the corrected Gram matrix.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import Design, lasso
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> design = Design(X)
+    >>> [int(lasso(design, y, alpha).support.sum()) for alpha in (1.5, 0.1)]
+    [1, 2]
     """
 
     def __init__(self, X: ArrayLike, correction: ArrayLike | None = None) -> None:

@@ -21,7 +21,8 @@ class Solution:
     ----------
     coef : ndarray of shape (features,) or (targets, features)
     gap : float or ndarray of shape (targets,)
-        The duality gap, as a fraction of the objective at zero coefficients.
+        The duality gap, as a fraction of the objective at zero coefficients. For the group
+        lasso it is a fraction of the objective itself, and the targets share one.
     converged : bool or ndarray of shape (targets,)
     n_iter : int
         Steps taken, over all targets.

@@ -51,6 +51,26 @@ def ped(
         Look for the global minimum. Without this, return the one that descent from the start finds.
     warn : bool
         Warn if a fit does not converge.
+
+    Returns
+    -------
+    Solution
+        ``coef`` is (features,) or (targets, features), with a ``gap`` for each target.
+
+    References
+    ----------
+    Vasiliu, Dey and Dryden (2014). Davies (2017), chapter 2. The search for the global
+    minimum is ours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import ped
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> np.flatnonzero(ped(X, y, alpha=0.5, threshold=1.0).coef).tolist()
+    [3, 4]
     """
     return ScaledColumns(uncorrected(X), weights).fit(y, alpha, threshold, start, scan, warn)
 
@@ -58,7 +78,32 @@ def ped(
 def ped_alpha_max(
     X: ArrayLike | Design, y: ArrayLike, *, weights: ArrayLike | None = None
 ) -> Floats:
-    """Return, for each target, the smallest ``alpha`` at which `ped` gives zero."""
+    """Return, for each target, the smallest ``alpha`` at which `ped` gives zero.
+
+    Parameters
+    ----------
+    X, y, weights
+        As in `ped`.
+
+    Returns
+    -------
+    float or ndarray of shape (targets,)
+
+    References
+    ----------
+    Vasiliu, Dey and Dryden (2014).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import ped, ped_alpha_max
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> largest = ped_alpha_max(X, y)
+    >>> [bool(ped(X, y, share * largest).coef.any()) for share in (1.01, 0.99)]
+    [False, True]
+    """
     design = uncorrected(X)
     targets, single = design.targets(y)
     correlations = _unit_rows(targets)[0] @ design.X / _scales(design, weights)

@@ -64,6 +64,21 @@ def group_elastic_net(
     -------
     Solution
         ``coef`` is (features,) or (targets, features). The targets share one ``gap``.
+
+    References
+    ----------
+    Yuan and Lin (2006). Zou and Hastie (2005), for the ridge term.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import group_elastic_net
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> fit = group_elastic_net(X, y, alpha=0.5, groups=3)
+    >>> np.flatnonzero(fit.coef).tolist()
+    [3, 4, 5]
     """
     alpha = as_number(alpha, "alpha", above_low=True)
     regression = GroupRegression(X, y, groups, weights, l1_ratio)
@@ -73,7 +88,35 @@ def group_elastic_net(
 
 
 def group_lasso(X: ArrayLike | Design, y: ArrayLike, alpha: float, **options: Any) -> Solution:
-    """Minimise ``|Y - X B|^2 / (2 n) + alpha sum_g w_g |B_g|``; see `group_elastic_net`."""
+    """Minimise ``|Y - X B|^2 / (2 n) + alpha sum_g w_g |B_g|``, without an intercept.
+
+    Parameters
+    ----------
+    X, y, alpha
+        As in `group_elastic_net`.
+    **options
+        Its ``groups``, ``weights``, ``start``, ``tol`` and ``max_iter``.
+
+    Returns
+    -------
+    Solution
+        ``coef`` is (features,) or (targets, features). The targets share one ``gap``.
+
+    References
+    ----------
+    Yuan and Lin (2006).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import group_lasso
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> fit = group_lasso(X, np.c_[y, -y], alpha=0.5, groups=5)
+    >>> np.flatnonzero(fit.support).tolist()
+    [0, 1, 2, 3, 4]
+    """
     return group_elastic_net(X, y, alpha, 1.0, **options)
 
 
@@ -92,9 +135,36 @@ def group_path(
 ) -> Path:
     """Solve `group_elastic_net` along decreasing penalties, each from the one before.
 
-    ``alphas`` gives the penalties, or their number: evenly spaced in the logarithm from the
-    largest useful one down to ``eps`` times it. The path ends with the first solution that has
-    ``max_active`` penalised groups or more.
+    Parameters
+    ----------
+    alphas : int or array
+        The penalties, or their number: evenly spaced in the logarithm from the largest useful one
+        down to ``eps`` times it.
+    eps : float
+    max_active : int, optional
+        End with the first solution that has this many penalised groups, or more.
+    X, y, l1_ratio, groups, weights, tol, max_iter
+        As in `group_elastic_net`.
+
+    Returns
+    -------
+    Path
+        ``coef`` is (alphas, features) or (alphas, targets, features), with a gap for each penalty.
+
+    References
+    ----------
+    Yuan and Lin (2006).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import group_path
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> path = group_path(X, y, alphas=[5.0, 1.5, 0.2], groups=2)
+    >>> path.supports.sum(axis=1).tolist()
+    [0, 2, 4]
     """
     regression = GroupRegression(X, y, groups, weights, l1_ratio)
     if np.ndim(alphas) == 0:

@@ -42,6 +42,26 @@ def lars_path(
         End at this penalty.
     weights, positive
         As in `elastic_net`.
+
+    Returns
+    -------
+    Path
+        A solution at each knot. ``stop`` says why it ended above ``alpha_min``, if it did.
+
+    References
+    ----------
+    Efron, Hastie, Johnstone and Tibshirani (2004).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import lars_path
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> path = lars_path(X, y, max_active=2)
+    >>> [np.flatnonzero(coef).tolist() for coef in path.coef]
+    [[], [3], [3, 4]]
     """
     engine = Engine(X, as_floats(y, "y", 1), weights, positive)
     start, largest = engine.unpenalised()[0], engine.largest_l1()[0]
@@ -63,6 +83,33 @@ def gram_lars_path(
     """Return `lars_path` for ``(energy - 2 c'b + b'Gb) / 2 + alpha |b|_1``.
 
     A column of ``G`` is asked for only when its variable enters.
+
+    Parameters
+    ----------
+    gram : Gram
+        The matrix ``G``, which for a design is ``X'X / n``.
+    correlation : array of shape (features,)
+        The vector ``c``, or ``X'y / n``.
+    energy : float
+        ``y'y / n``. It sets the scale of the duality gaps and of rounding error.
+    max_active, alpha_min, positive
+        As in `lars_path`.
+
+    Returns
+    -------
+    Path
+
+    References
+    ----------
+    Efron, Hastie, Johnstone and Tibshirani (2004).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import Gram, gram_lars_path
+    >>> identity = Gram(np.ones(3), lambda indices: np.eye(3)[indices])
+    >>> gram_lars_path(identity, [3.0, -1.0, 2.0], energy=14.0).alphas.tolist()
+    [3.0, 2.0, 1.0, 0.0]
     """
     c = as_floats(correlation, "correlation", 1)
     if len(c) != gram.n_features:

@@ -50,6 +50,26 @@ def elastic_net(
         The most steps for one target; in a step one feature enters or leaves.
     warn : bool
         Warn if a fit does not converge.
+
+    Returns
+    -------
+    Solution
+        ``coef`` is (features,) or (targets, features), with a ``gap`` for each target.
+
+    References
+    ----------
+    Zou and Hastie (2005). Davies (2017), chapter 2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import elastic_net
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> fit = elastic_net(X, y, alpha=0.2, l1_ratio=0.5)
+    >>> print(np.flatnonzero(fit.coef), fit.coef[3:5].round(1), fit.converged)
+    [3 4] [ 1.7 -0.8] True
     """
     engine = Engine(X, y, weights, positive, max_iter)
     count, design = len(engine.targets), engine.design
@@ -82,7 +102,33 @@ def lasso(
     max_iter: int | None = None,
     warn: bool = True,
 ) -> Solution:
-    """Minimise ``|y - Xb|^2 / 2n + alpha sum_j w_j |b_j|`` for each target; see `elastic_net`."""
+    """Minimise ``|y - Xb|^2 / 2n + alpha sum_j w_j |b_j|`` for each target, with no intercept.
+
+    Parameters
+    ----------
+    X, y, alpha, weights, positive, start, max_iter, warn
+        As in `elastic_net`.
+
+    Returns
+    -------
+    Solution
+        ``coef`` is (features,) or (targets, features), with a ``gap`` for each target.
+
+    References
+    ----------
+    Tibshirani (1996).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import lasso
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> fit = lasso(X, np.c_[y, -y], alpha=0.1)
+    >>> print(fit.coef.shape, np.flatnonzero(fit.support))
+    (2, 30) [3 4]
+    """
     return elastic_net(
         X,
         y,
@@ -104,7 +150,34 @@ def alpha_max(
     weights: ArrayLike | None = None,
     positive: bool = False,
 ) -> Floats:
-    """Return, for each target, the smallest ``alpha`` that sets every penalised feature to zero."""
+    """Return, for each target, the smallest ``alpha`` that sets every penalised feature to zero.
+
+    Parameters
+    ----------
+    X, y, weights, positive
+        As in `elastic_net`.
+    l1_ratio : float
+        Above zero, since no ridge penalty gives zero.
+
+    Returns
+    -------
+    float or ndarray of shape (targets,)
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2010).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import alpha_max, lasso
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> largest = alpha_max(X, y)
+    >>> [int(lasso(X, y, share * largest).support.sum()) for share in (1.0, 0.99)]
+    [0, 1]
+    """
     engine = Engine(X, y, weights, positive)
     largest = engine.largest_l1() / as_number(l1_ratio, "l1_ratio", high=1.0, above_low=True)
     return largest[0] if engine.single else largest
@@ -136,6 +209,26 @@ def elastic_net_path(
         End before the first penalty that selects more features than this.
     X, y, l1_ratio, weights, positive, rescale
         As in `elastic_net`.
+
+    Returns
+    -------
+    Path
+        ``coef`` is (alphas, features) or (alphas, targets, features).
+
+    References
+    ----------
+    Zou and Hastie (2005). Friedman, Hastie and Tibshirani (2010), for the grid.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import elastic_net_path
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> path = elastic_net_path(X, y, alphas=[3.0, 1.5, 0.1])
+    >>> path.supports.sum(axis=1).tolist()
+    [0, 1, 2]
     """
     engine = Engine(X, y, weights, positive)
     p = engine.design.n_features

@@ -21,6 +21,30 @@ def pivotal_penalty(
     """Return ``1.1 Phi^-1(1 - 0.05 / 2p) / sqrt(n)``, and the weights times the columns' sizes.
 
     Noise of any size then selects a feature with a probability of less than about 5%.
+
+    Parameters
+    ----------
+    X : array of shape (samples, features) or Design
+    weights : array of shape (features,), optional
+        Ones by default.
+
+    Returns
+    -------
+    alpha : float
+    weights : ndarray of shape (features,)
+        Both are for `sqrt_lasso`. A column's size is its root mean square.
+
+    References
+    ----------
+    Belloni, Chernozhukov and Wang (2011).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import pivotal_penalty
+    >>> alpha, weights = pivotal_penalty(np.full((100, 30), 2.0))
+    >>> print(round(alpha, 3), weights[0])
+    0.346 2.0
     """
     design = uncorrected(X)
     n, p = design.X.shape
@@ -47,6 +71,25 @@ def sqrt_lasso(
         need be known.
     X, y, weights, positive, start, warn
         As in `elastic_net`.
+
+    Returns
+    -------
+    Solution
+        ``coef`` is (features,) or (targets, features), with a ``gap`` for each target.
+
+    References
+    ----------
+    Belloni, Chernozhukov and Wang (2011). Davies (2017), chapter 2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfield.solvers import sqrt_lasso
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 30))
+    >>> y = 2 * X[:, 3] - X[:, 4] + 0.1 * rng.normal(size=100)
+    >>> np.flatnonzero(sqrt_lasso(X, y).coef).tolist()
+    [3, 4]
     """
     design = uncorrected(X)
     if alpha is None:
