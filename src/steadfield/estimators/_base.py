@@ -69,7 +69,7 @@ class LinearModel(BaseEstimator):
             check_is_fitted(self)
         if reset and is_ready(X):  # looking for a table's names takes as long as a small lasso
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             return X
         if issparse(X):
             check_size(X.shape[0], X.shape[-1])
