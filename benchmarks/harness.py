@@ -1,4 +1,4 @@
-"""Timing, peak memory and tables, shared by every benchmark."""
+"""Timing and peak memory, shared by every benchmark."""
 
 import os
 import subprocess
@@ -84,11 +84,3 @@ def measure_command(feature, size, arguments, runs=2, environment=None):
             resident = int(done.stdout) * (1 if sys.platform == "darwin" else 1024)
             outcomes.append((time.perf_counter() - start, resident / 1e6))
     return Row(feature, size, "command", *min(outcomes))
-
-
-def table_line(*cells):
-    return "| " + " | ".join(map(str, cells)) + " |"
-
-
-def table_header(*titles):
-    return table_line(*titles) + "\n" + "|---" * len(titles) + "|"

@@ -1,8 +1,4 @@
-"""Averaging over supports
-
-Five effects of size 1 unless the row says otherwise, and additive error of variance 0.2, which the
-peers ignore. The logistic peer has an l1 penalty, and the solver liblinear.
-"""
+"""Averaging over supports. docs/figures/regression.md has the method."""
 
 import time
 import warnings

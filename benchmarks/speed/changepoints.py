@@ -1,11 +1,4 @@
-"""Change points
-
-Random changes of 1 to 2 noise deviations (shared out among ten channels), in white noise. The peers
-are given the noise level and our penalty, while `find_changepoints` estimates the noise and its
-autocorrelation too, and under `auto` also the model. Each peer must reach our F1 to within 0.03,
-and we theirs. FPOP takes one channel only.
-The fused lasso is checked against cvxpy to 1e-3 of the noise.
-"""
+"""Change points. docs/figures/signals.md has the method."""
 
 import tempfile
 from functools import partial
@@ -13,6 +6,7 @@ from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 
 from steadfield.changepoints import find_changepoints, fused_lasso, fused_lasso_path
 
@@ -45,6 +39,16 @@ def _harder(n):
     yield "random walk", UNCHANGING["a random walk"](1, n)
 
 
+def _options(n):
+    y, rng = random_steps(0, n, n // 1000, 1)[0][:, 0], np.random.default_rng(1)
+    yield "a tenth missing", partial(find_changepoints, np.where(rng.random(n) < 0.1, np.nan, y))
+    uneven = rng.normal(size=n) * (1 + 2 * (np.arange(n) // 1000 % 2))
+    yield "changes of noise", partial(find_changepoints, uneven)
+    for option in {"model": "trend"}, {"n_changes": 5}, {"penalty": 5}, {"min_size": 200}:
+        [(name, value)] = option.items()
+        yield f"`{name}={value!r}`", partial(find_changepoints, y, **option)
+
+
 def _with_cvxpy(y, penalty):
     j, mu = np.arange(1, len(y)), cp.Variable(y.shape)
     variation = np.sqrt(j * (len(y) - j) / len(y)) @ cp.norm(mu[1:] - mu[:-1], 2, axis=1)
@@ -61,6 +65,8 @@ def rows():
         for shape, y in _harder(n):
             call = {"function": partial(find_changepoints, y)}
             yield from measure("find_changepoints", f"{n:,}, {shape}", call)
+        for option, call in _options(n):
+            yield from measure("find_changepoints", f"{n:,}, {option}", {"function": call})
         for shape, y in {"ramp": np.arange(n) * 1.0, "alternating": np.arange(n) % 2.0}.items():
             for function in (find_changepoints, fused_lasso_path):
                 call = {"function": partial(function, y)}
@@ -79,3 +85,7 @@ def rows():
         for n in (10**5, 10**6):
             np.savetxt(table, random_steps(0, n, n // 1000, 1)[0], "%.5f", header="y", comments="")
             yield measure_command("find_changepoints", f"{n:,} x 1", ["changepoints", table])
+            dates = pd.date_range("2000", periods=n, freq="min")
+            pd.read_csv(table).assign(date=dates).to_csv(table, index=False)
+            arguments = "changepoints", table, "--out", "changes"
+            yield measure_command("find_changepoints", f"{n:,}, dates, `--out`", arguments)

@@ -1,10 +1,4 @@
-"""COM-Lasso
-
-Complex snapshots in the slides' setting, with 20 sources; the support must be exact. No library
-offers the method, so the peer is its first step alone: scikit-learn's non-negative LARS on the
-explicit weighted columns, up to 40 steps, which must hold the support too. At 300 sensors those
-columns would take 14 GB. The rows off the grid are a line array with sources at 30 and 0 dB.
-"""
+"""COM-Lasso. docs/figures/signals.md has the method."""
 
 from functools import partial
 

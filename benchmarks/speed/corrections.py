@@ -1,12 +1,4 @@
-"""Regression under measurement error
-
-The design is the thesis's: five true columns and additive error of variance 0.2. No Python package
-offers these corrections, so the peers are the nearest things that a scikit-learn user would run:
-`LassoCV`, with no correction, beside the tuned fits, and a warm-started loop over `Lasso` beside
-SIMEX. That loop draws its noise once for all four levels, skips input checks and keeps
-scikit-learn's default tolerance. Its estimate and ours on all columns must agree to within the
-simulation noise. By default we refit only the selected columns.
-"""
+"""Regression under measurement error. docs/figures/regression.md has the method."""
 
 import tempfile
 import warnings
@@ -23,6 +15,7 @@ from steadfield.corrections.corrected import corrected_elastic_net
 from steadfield.studies.designs import thesis_trial
 
 from ..harness import measure, measure_command
+from .tuning import best_subsets
 
 VARIANCE = 0.2
 ERROR = sf.AdditiveError(VARIANCE)
@@ -49,7 +42,7 @@ def rows():
         W, y = trial.W, trial.y
         peers = {"scikit-learn LassoCV": partial(linear_model.LassoCV().fit, W, y)}
         calls = {"estimator": partial(sf.SparseRegression(ERROR, "ebic_r").fit, W, y)}
-        yield from measure("one support by EBIC_R", size, calls, peers)
+        yield from measure("one support by EBIC_R", size, calls, peers | best_subsets(W, y))
         calls = {"estimator": partial(sf.CorrectedElasticNet(ERROR).fit, W, y)}
         yield from measure("corrected lasso, cross-validated", size, calls, peers)
         if n == 1000:

@@ -1,17 +1,4 @@
-"""Lasso and elastic net
-
-The lead field is that of the CTF-275 helmet on the template head, with one orientation at each of
-2734 grid points and unit-length columns. Three sources and sensor noise are low-pass filtered:
-smooth data at 150 Hz with 2400 samples a second, rough data at 40 Hz with 250. The penalty is
-10% or 3% of the largest useful one, and the elastic net has an l1_ratio of 0.9. Single targets
-have Gaussian designs and 5% of the largest penalty; their paths go down to 1%.
-
-Set-up is included, and every solver runs to a relative duality gap of 1e-8. That of celer and
-scikit-learn is taken on trust; ours and skglm's are computed here.
-Peers are warm-started from one time point to the next; scikit-learn runs both coordinate descent
-and LARS. On the lead field a peer is timed for 0.4 s, on runs of five time points from all over
-the recording, and its time is scaled to the whole.
-"""
+"""The lasso and the elastic net. docs/figures/solvers.md has the method."""
 
 import time
 import warnings
@@ -27,6 +14,7 @@ import steadfield as sf
 from steadfield.meg.head import conductors, template
 from steadfield.solvers import elastic_net, elastic_net_path, lars_path
 
+from .. import adelie_peer
 from ..harness import DATA, measure
 
 GAP = 1e-8
@@ -144,6 +132,13 @@ def seconds_per_target(name, make_fit, X, Y, alpha, l1_ratio, budget):
     return spent / done
 
 
+def with_adelie(X, y, coef, alphas, l1_ratio=1.0):
+    """Its time to come as near to the objectives of ``coef`` as our gap promises."""
+    alphas = np.atleast_1d(alphas)
+    best = adelie_peer.objective(X, y, np.atleast_2d(coef), alphas, l1_ratio)
+    return adelie_peer.seconds(X, y, alphas, best + GAP * np.mean(y**2) / 2, l1_ratio)
+
+
 def many_targets(X, kind, l1_ratio, fraction):
     whole = recording(X, 1200, kind)
     for times in 125, 1200:
@@ -159,16 +154,19 @@ def many_targets(X, kind, l1_ratio, fraction):
             for name, seconds in rough.items()
             if seconds <= 2 * min(rough.values())
         }
+        some = np.argsort(np.count_nonzero(coef, axis=1))[[times // 6, times // 2, -times // 6]]
+        each = [with_adelie(X, Y[:, t], coef[t], alpha, l1_ratio) for t in some if coef[t].any()]
+        peers["adelie"] = times * sum(each) / len(some)
         calls = {"function": partial(elastic_net, X, Y, alpha, l1_ratio)}
         if times == 125:
             model = sf.ElasticNet(alpha, l1_ratio=l1_ratio, fit_intercept=False)
             calls["estimator"] = partial(model.fit, X, Y)
-        feature = "lasso" if l1_ratio == 1 else "elastic net"
+        feature = "lasso" if l1_ratio == 1 else f"elastic net at {l1_ratio}"
         feature += f", {kind}, {np.count_nonzero(coef) / times:.0f} active"
         yield from measure(feature, f"{len(X)} x {X.shape[1]} x {times}", calls, peers)
 
 
-def peer_paths(X, y, alphas):
+def peer_paths(X, y, alphas, l1_ratio):
     """For each peer, a function from a tolerance to the coefficients at these penalties."""
     X = np.asfortranarray(X)
 
@@ -180,24 +178,27 @@ def peer_paths(X, y, alphas):
         low = np.minimum(place.astype(int), len(knots) - 2)
         return (coef[:, low] + (place - low) * (coef[:, low + 1] - coef[:, low])).T
 
+    options = {"alphas": alphas, "l1_ratio": l1_ratio}
+    skglm_net = skglm.Lasso if l1_ratio == 1 else partial(skglm.ElasticNet, l1_ratio=l1_ratio)
     return {
-        "celer": lambda tol: (
-            celer.celer_path(X, y, "lasso", alphas=alphas, tol=tol, max_iter=100)[1].T
-        ),
-        "skglm": lambda tol: skglm.Lasso(fit_intercept=False, tol=tol).path(X, y, alphas)[1].T,
+        "celer": lambda tol: celer.celer_path(X, y, "lasso", tol=tol, max_iter=100, **options)[1].T,
+        "skglm": lambda tol: skglm_net(fit_intercept=False, tol=tol).path(X, y, alphas)[1].T,
         "scikit-learn": lambda tol: (
-            linear_model.lasso_path(X, y, alphas=alphas, tol=tol, max_iter=10**5)[1].T
+            linear_model.enet_path(X, y, tol=tol, max_iter=10**5, **options)[1].T
         ),
-        "scikit-learn LARS": by_lars,
-    }
+    } | ({"scikit-learn LARS": by_lars} if l1_ratio == 1 else {})
 
 
-def accurate(runs, X, y, alphas):
+def worst_gap(X, y, coef, alphas, l1_ratio):
+    return max(map(partial(relative_gap, X, y, l1_ratio=l1_ratio), coef, alphas))
+
+
+def accurate(runs, X, y, alphas, l1_ratio):
     """Each run that can reach our gap, at the loosest tolerance that does."""
     calls = {}
     for name, run in runs.items():
         tol = loosest_tolerance(
-            name, lambda tol, run=run: max(map(partial(relative_gap, X, y), run(tol), alphas))
+            name, lambda tol, run=run: worst_gap(X, y, run(tol), alphas, l1_ratio)
         )
         if tol is not None:
             run(tol)
@@ -205,26 +206,32 @@ def accurate(runs, X, y, alphas):
     return calls
 
 
-def one_target(size, X, y, with_paths=True):
-    alpha = 0.05 * np.abs(y @ X).max() / len(y)
-    assert relative_gap(X, y, elastic_net(X, y, alpha, 1.0).coef, alpha) <= GAP
-    fits = {
-        name: lambda tol, fit=fit: [fit(tol)(y)] for name, fit in peer_fits(X, alpha, 1.0).items()
-    }
+def one_target(size, X, y, l1_ratio):
+    feature = "lasso" if l1_ratio == 1 else f"elastic net at {l1_ratio}"
+    alpha = 0.05 * np.abs(y @ X).max() / len(y) / l1_ratio
+    coef = elastic_net(X, y, alpha, l1_ratio).coef
+    assert relative_gap(X, y, coef, alpha, l1_ratio) <= GAP
+    fits = peer_fits(X, alpha, l1_ratio)
+    fits = {name: lambda tol, fit=fit: [fit(tol)(y)] for name, fit in fits.items()}
+    peers = accurate(fits, X, y, [alpha], l1_ratio)
+    peers["adelie"] = with_adelie(X, y, coef, alpha, l1_ratio)
+    model = sf.ElasticNet(alpha, l1_ratio=l1_ratio, fit_intercept=False)
     calls = {
-        "function": partial(elastic_net, X, y, alpha, 1.0),
-        "estimator": partial(sf.Lasso(alpha, fit_intercept=False).fit, X, y),
+        "function": partial(elastic_net, X, y, alpha, l1_ratio),
+        "estimator": partial(model.fit, X, y),
     }
-    yield from measure("lasso, one target", size, calls, accurate(fits, X, y, [alpha]))
-    if not with_paths:
-        return
-    path = elastic_net_path(X, y, eps=0.01)
-    assert max(map(partial(relative_gap, X, y), path.coef, path.alphas)) <= GAP
-    peers = accurate(peer_paths(X, y, path.alphas), X, y, path.alphas)
-    calls = {"function": partial(elastic_net_path, X, y, eps=0.01)}
-    yield from measure("path of 100 penalties", size, calls, peers)
-    calls = {"function": partial(lars_path, X, y, alpha_min=path.alphas[-1])}
-    yield from measure("exact path", size, calls, {"scikit-learn LARS": peers["scikit-learn LARS"]})
+    yield from measure(f"{feature}, one target", size, calls, peers)
+
+    call = partial(elastic_net_path, X, y, l1_ratio=l1_ratio, eps=0.01)
+    path = call()
+    assert worst_gap(X, y, path.coef, path.alphas, l1_ratio) <= GAP
+    peers = accurate(peer_paths(X, y, path.alphas, l1_ratio), X, y, path.alphas, l1_ratio)
+    peers["adelie"] = with_adelie(X, y, path.coef, path.alphas, l1_ratio)
+    yield from measure(f"{feature}, path of 100", size, {"function": call}, peers)
+    if l1_ratio == 1:
+        calls = {"function": partial(lars_path, X, y, alpha_min=path.alphas[-1])}
+        lars = {"scikit-learn LARS": peers["scikit-learn LARS"]}
+        yield from measure("lasso, exact path", size, calls, lars)
 
 
 def rows():
@@ -233,9 +240,10 @@ def rows():
     for kind in FILTERS:
         yield from many_targets(X, kind, 1.0, 0.1)
         yield from many_targets(X, kind, 1.0, 0.03)
-        yield from many_targets(X, kind, 0.9, 0.1)
-    yield from one_target("100 x 500", *regression(100, 500))
-    if DATA.is_dir():
-        yield from one_target("riboflavin, 71 x 4088", *riboflavin())
-    yield from one_target("1000 x 5000", *regression(1000, 5000))
-    yield from one_target("5000 x 500", *regression(5000, 500), with_paths=False)
+        yield from many_targets(X, kind, 0.5, 0.1)
+    for l1_ratio in 1.0, 0.5:
+        yield from one_target("100 x 500", *regression(100, 500), l1_ratio)
+        if DATA.is_dir():
+            yield from one_target("riboflavin, 71 x 4088", *riboflavin(), l1_ratio)
+        yield from one_target("1000 x 5000", *regression(1000, 5000), l1_ratio)
+        yield from one_target("5000 x 500", *regression(5000, 500), l1_ratio)

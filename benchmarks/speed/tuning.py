@@ -1,14 +1,9 @@
-"""Tuning, the square-root lasso and PED
-
-Designs are Gaussian, or the lead field above with smooth data. Cross-validation gives every
-library the same five folds and 100 penalties, down to 0.001 of the largest. Ours is exact, and the
-peers keep their default tolerance of 1e-4, which favours them. The square-root lasso has the
-pivotal penalty, and skglm must match its objective to 1e-8. PED has no peer in Python.
-"""
+"""Tuning, the square-root lasso and PED. docs/figures/solvers.md has the method."""
 
 import warnings
 from functools import partial
 
+import abess
 import celer
 import numpy as np
 import skglm
@@ -17,11 +12,19 @@ from sklearn import linear_model
 from sklearn.model_selection import KFold
 
 import steadfield as sf
-from steadfield.solvers import ped, sqrt_lasso
+from steadfield.solvers import elastic_net_path, ped, sqrt_lasso
 from steadfield.solvers.euclidean.regression import ped_alpha_max
 
 from ..harness import DATA, measure
-from .lasso import lead_field, loosest_tolerance, quickest, recording, regression, riboflavin
+from .lasso import (
+    lead_field,
+    loosest_tolerance,
+    quickest,
+    recording,
+    regression,
+    riboflavin,
+    with_adelie,
+)
 
 
 def celer_path(X, y, alphas):
@@ -42,6 +45,24 @@ def by_paths(path, X, y, alphas):
     return path(np.asfortranarray(X - X.mean(axis=0)), y - y.mean(), alphas[[np.argmin(losses)]])
 
 
+def adelie_folds(X, y, alphas):
+    """Its time for the folds' paths alone."""
+    seconds = 0
+    for train, _ in KFold(5).split(X):
+        fold = X[train] - X[train].mean(axis=0), y[train] - y[train].mean()
+        seconds += with_adelie(*fold, elastic_net_path(*fold, alphas).coef, alphas)
+    return seconds
+
+
+def best_subsets(X, y):
+    """abess chooses one support by EBIC, over every size or by golden section."""
+    models = {
+        "abess": abess.LinearRegression(),
+        "abess, golden section": abess.LinearRegression("gs"),
+    }
+    return {name: partial(model.fit, X, y) for name, model in models.items()}
+
+
 def cross_validation(size, X, y, with_slow_peers=True):
     ours = sf.Lasso("cv", cv=5)
     alphas = ours.fit(X, y).tuning_.alphas
@@ -52,10 +73,12 @@ def cross_validation(size, X, y, with_slow_peers=True):
         peers["celer"] = partial(by_paths, celer_path, X, y, alphas)
         peers["skglm"] = partial(by_paths, skglm_path, X, y, alphas)
     seconds = {name: quickest(peer, 0.5) for name, peer in peers.items()}
+    seconds["adelie"] = adelie_folds(X, y, alphas)
     yield from measure(
         "lasso, cross-validated", size, {"estimator": partial(ours.fit, X, y)}, seconds
     )
-    yield from measure("lasso, EBIC_R", size, {"estimator": partial(sf.Lasso("ebic_r").fit, X, y)})
+    calls = {"estimator": partial(sf.Lasso("ebic_r").fit, X, y)}
+    yield from measure("lasso, EBIC_R", size, calls, best_subsets(X, y))
 
 
 def square_root(size, X, y):
