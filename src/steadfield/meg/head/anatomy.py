@@ -25,7 +25,7 @@ PathLike = str | os.PathLike[str]
 
 # Metres, on each axis, by which a template misplaces a source: in MNI space, and in the head frame
 # as a conductor. From the development seeds of benchmarks.study and the sample's own digitisation.
-MNI_ERROR, CONDUCTOR_ERROR = {"shape": 0.005, "fiducials": 0.006}, 0.003
+MNI_ERROR, CONDUCTOR_ERROR = {"shape": 0.005, "fiducials": 0.007}, 0.003
 _BY_SHAPE = ", co-registered by the head's shape"
 _CLEARANCE = 0.005  # metres, as in MNE
 _ATLASES = ("aparc+aseg.mgz", "aseg.mgz")

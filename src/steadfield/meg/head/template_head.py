@@ -28,6 +28,8 @@ _THICKEST_SKULL = 0.007  # metres; elsewhere it is half of the way to the scalp
 _FEWEST_POINTS = 10
 # What the fit assumes: standard deviations in metres, radians and logarithms.
 _SCALP_ERROR, _ELECTRODE_ERROR = 0.003, 0.012
+# Where the ear points of four real digitisations fall; the average head's own lie wider and higher.
+_EAR = np.array([0.076, -0.023, -0.046])
 _FIDUCIAL_ERRORS = 0.015, 0.002, 0.015  # the nasion is exact; laboratories differ on the ears
 _INDEPENDENT_POINTS = 40  # a scalp's misfit is smooth, so more points say no more
 _WARP_ANGLE, _MOST_WARP = 0.5, 0.008  # radians over which a scalp's misfit is alike; metres
@@ -179,7 +181,7 @@ def _evidence(info: mne.Info) -> tuple[Floats, Floats, Floats, Floats, list[str]
     fiducials = head_points(info, "fiducials")
     if len(fiducials) == 3 and all(map(_on_a_head, fiducials)):
         landmarks += list(fiducials)
-        targets += [standard[name] for name in ("lpa", "nasion", "rpa")]
+        targets += [_EAR * [-1, 1, 1], standard["nasion"], _EAR]
         errors += _FIDUCIAL_ERRORS
         used = used or ["fiducials"]
     return (

@@ -83,7 +83,8 @@ class HeadModel:
     def _in_sphere(self) -> bool:
         if self.kind != "auto" or self.given_bem is not None or self.job.subject:
             return self.kind == "sphere"
-        if self.anatomy is None:
+        # Fiducials do not tell how high a head is, and too low a template would shut sources out.
+        if self.anatomy is None or not (len(self.anatomy.scalp_points) or "eeg" in self.info):
             return True
         if sensor_names(self.info, "meg") or len(head_points(self.info, "shape")):
             return False
