@@ -58,11 +58,11 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command; bad input ends in one message and exit status 1."""
-    # At exit Python would search every imported object for cycles, which takes half a second.
-    atexit.register(gc.freeze)
-    # Loading the libraries makes a million objects and no garbage.
-    thresholds = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 2, 2)
+    if arguments is None:  # the process is ours
+        # Loading the libraries makes many objects and no garbage. Searching them for cycles, as
+        # they are made and again at exit, would take most of a second.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 2, 2)
+        atexit.register(gc.freeze)
     handler, level = _ConsoleHandler(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
@@ -82,4 +82,3 @@ def main(arguments: list[str] | None = None) -> None:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
-        gc.set_threshold(*thresholds)

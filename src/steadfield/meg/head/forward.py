@@ -1,5 +1,7 @@
 """Forward models in a sphere or a BEM. They equal MNE's, which does the cases that we do not."""
 
+from collections.abc import Callable
+
 import mne
 import numpy as np
 from mne.bem import ConductorModel
@@ -65,10 +67,12 @@ def dipole_fields(
     placement = np.eye(4) if eeg.all() else info["dev_head_t"]["trans"]
     names = [channel["ch_name"] for channel in channels]
     if bem["is_sphere"]:
-        fields = Coils(info, names, placement).fields(positions, bem["r0"], np.zeros((1, 6)))[0]
+        coils, rest = Coils(info, names, placement), np.zeros((1, 6))
+        fields = _in_pieces(lambda part: coils.fields(part, bem["r0"], rest)[0], positions, names)
         if bem["layers"]:
-            fields[np.linalg.norm(positions - bem["r0"], axis=1) > bem["layers"][0]["rad"]] = np.nan
-        return np.ascontiguousarray(fields.transpose(2, 0, 1))
+            distances = np.linalg.norm(positions - bem["r0"], axis=1)
+            fields[:, distances > bem["layers"][0]["rad"]] = np.nan
+        return fields
 
     to_mri = np.eye(4) if trans is None else head_to_mri(trans)
     coils, places = Coils(info, names, to_mri @ placement), apply_trans(to_mri, positions)
@@ -83,12 +87,21 @@ def dipole_fields(
             references = apply_trans(to_mri, sites[referenced, 3:])
             readout[np.flatnonzero(eeg)[referenced]] -= boundary.scalp_readout(bem, references)
     secondary = boundary.Readout(bem, readout, len(places))
+    fields = _in_pieces(
+        lambda part: to_mri[:3, :3].T @ (coils.free_space_fields(part) + secondary.of(part)),
+        places,
+        names,
+    )
+    fields[:, ~boundary.encloses(bem["surfs"][-1], places)] = np.nan
+    return fields
+
+
+def _in_pieces(fields_of: Callable[[Floats], Floats], places: Floats, names: list[str]) -> Floats:
+    """Gather fields (places, 3, channels) as (channels, places, 3), with no second large array."""
     fields = np.empty((len(names), len(places), 3))
     for start in range(0, len(places), _SOURCES_AT_ONCE):
         part = slice(start, start + _SOURCES_AT_ONCE)
-        in_mri = coils.free_space_fields(places[part]) + secondary.of(places[part])
-        fields[:, part] = (to_mri[:3, :3].T @ in_mri).transpose(2, 0, 1)
-    fields[:, ~boundary.encloses(bem["surfs"][-1], places)] = np.nan
+        fields[:, part] = fields_of(places[part]).transpose(2, 0, 1)
     return fields
 
 

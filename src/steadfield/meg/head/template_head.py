@@ -10,7 +10,6 @@ import mne
 import numpy as np
 from mne.io.constants import FIFF
 from mne.transforms import Transform, apply_trans
-from scipy.optimize import least_squares
 from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.transform import Rotation
 
@@ -100,6 +99,8 @@ def fit_scalp(
     shape, landmarks, targets, errors, used = _evidence(info)
     if not used:
         return None
+    from scipy.optimize import least_squares  # slow to load
+
     targets, tree = apply_trans(from_mni, targets), KDTree(vertices)
     normals = _vertex_normals(vertices, triangles)
     weight = np.sqrt(min(_INDEPENDENT_POINTS / max(len(shape), 1), 1))

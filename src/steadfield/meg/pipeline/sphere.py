@@ -25,16 +25,15 @@ def fitted_sphere(info: mne.Info) -> tuple[ConductorModel, str]:
         if len(mne.bem.get_fitting_dig(info, verbose="error")) > 10:
             radius, centre, _ = mne.bem.fit_sphere_to_headshape(info, units="m", verbose="error")
             origin = "fitted to the head shape"
-    layers = {}
     if meg:
         radius = min(radius, np.linalg.norm(sensors - centre, axis=1).min() - _CLEARANCE)
-        # MEG does not see a sphere's layers, and a real brain reaches past the innermost.
-        layers = {"relative_radii": (0.999, 1.0), "sigmas": (0.33, 0.3)}
     if not HEAD_RADII[0] < radius < HEAD_RADII[1]:
         raise InputError(
             f"The sensors and head shape suggest a head of radius {1000 * radius:.0f} mm; check "
             "that their positions are in metres, and the device-to-head transform."
         )
     place = ", ".join(str(round(1000 * value)) for value in centre)
-    sphere = mne.make_sphere_model(centre, radius, **layers, verbose="error")
+    sphere = mne.make_sphere_model(centre, None if meg else radius, verbose="error")
+    if meg:  # it does not see layers, and a real brain reaches past the innermost
+        sphere["layers"] = [{"rad": radius, "rel_rad": 1.0, "sigma": 0.3}]
     return sphere, f"a sphere of radius {1000 * radius:.0f} mm at ({place}) mm ({origin})"
