@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.optimize import nnls
 
 from ...._types import Floats, Ints
 from ....solvers.group.net import GroupRegression, group_lasso
@@ -108,6 +107,8 @@ def _debiased(gain: Floats, coef: Floats, data: Floats, n_orient: int) -> Floats
     overlap = ((fields.T @ data) * moments).reshape(count, -1).sum(axis=1)
     norms = np.sqrt(np.diag(gram))
     root = np.linalg.cholesky(gram / np.outer(norms, norms) + 1e-10 * np.eye(count))
+    from scipy.optimize import nnls  # slow to load
+
     factors = nnls(root.T, np.linalg.solve(root, overlap / norms))[0] / norms
     debiased = np.zeros(coef.shape)
     debiased[active] = moments * np.repeat(factors, n_orient)[:, None]
