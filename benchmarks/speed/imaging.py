@@ -1,10 +1,4 @@
-"""Imaging methods
-
-From MNE objects to a source estimate, tuning included, on simulated CTF-275 recordings of three
-sources. The usual size is the thesis's: a 13 mm grid, with three orientations, has about its 2734
-columns. The linear methods run with MNE's settings and must agree with it to 1e-6. MNE's
-beamformer is given the data covariance, as ours is. SIMEX makes 200 refits of the whole window.
-"""
+"""Imaging methods. docs/figures/meg.md has the method."""
 
 from functools import partial
 

@@ -15,7 +15,7 @@ from ..selection.pruning import independent_columns
 from ..selection.screening import narrowed, screen
 from ..selection.working import Outcome, Working
 from ..solvers.losses import Loss
-from .calibration import Calibration, calibrate, sampled_model
+from .calibration import RegressionCalibration, calibrate, sampled_model
 from .equations import Equations, Estimate, restricted
 from .findings import Findings
 from .mixture import Mixture
@@ -94,7 +94,7 @@ def _fit(
     outcome: Outcome,
     search: SupportSpace,
     start: Ints,
-    calibration: Calibration,
+    calibration: RegressionCalibration,
 ) -> AveragedFit:
     sampled, columns = search.X, calibration.model.columns
     search = replace(search, X=calibration.design, gram=calibration.gram)
@@ -127,7 +127,7 @@ def _fit(
 def _refit(
     data: Standardised,
     outcome: Outcome,
-    calibration: Calibration,
+    calibration: RegressionCalibration,
     columns: Ints,
     proxies: list[Floats],
     reported: int,

@@ -17,7 +17,7 @@ from .standardised import Standardised
 
 
 @dataclass(frozen=True)
-class Calibration:
+class RegressionCalibration:
     """The sampled columns, in standard units.
 
     Attributes
@@ -78,14 +78,14 @@ class Calibration:
 
 def calibrate(
     data: Standardised, model: ColumnModel, sampled: Floats, strength: float = 1.0
-) -> Calibration:
+) -> RegressionCalibration:
     """Calibrate the columns that ``model`` samples, for ``strength`` times the stated error.
 
     ``sampled`` holds their unweighted values.
     """
     targets = np.flatnonzero(data.moments.variance[model.columns] > 0)
     if not targets.size:
-        return Calibration(
+        return RegressionCalibration(
             sampled, model, None, np.empty(0), np.empty(0), {}, np.ones(len(model.columns))
         )
     columns, rows = model.columns[targets], data.rows
@@ -107,7 +107,7 @@ def calibrate(
             np.ones(len(model.columns)),
         )
         shrinkage[targets] -= variance / spread
-        return Calibration(
+        return RegressionCalibration(
             sampled * shrinkage, model, regressions, error, 1 / spread, {}, shrinkage
         )
 
@@ -138,7 +138,9 @@ def calibrate(
         design = sampled.copy()
         design[:, targets] -= removed
     design -= (centre := rows.mean(design) * data.fit_intercept)
-    return Calibration(design, model, regressions, error, 1 / spread, predictions, centre=centre)
+    return RegressionCalibration(
+        design, model, regressions, error, 1 / spread, predictions, centre=centre
+    )
 
 
 def _at_least_error(squares: Floats | float, count: Floats | float, error: Floats) -> Floats:

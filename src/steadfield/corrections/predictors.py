@@ -7,7 +7,7 @@ import numpy as np
 from .._types import Floats
 from ..selection.working import Outcome
 from ..solvers.newton import newton_fit
-from .calibration import Calibration
+from .calibration import RegressionCalibration
 from .findings import Findings
 from .standardised import Standardised
 
@@ -21,7 +21,11 @@ class Predictor:
 
 
 def averaged_predictors(
-    data: Standardised, outcome: Outcome, calibration: Calibration, found: Findings, shift: Floats
+    data: Standardised,
+    outcome: Outcome,
+    calibration: RegressionCalibration,
+    found: Findings,
+    shift: Floats,
 ) -> tuple[Predictor, Predictor]:
     """For true inputs and for noisy ones. ``shift`` is the corrected score's, on the support."""
     columns, posterior = calibration.model.columns, found.posterior
@@ -57,7 +61,7 @@ def averaged_predictors(
     )
 
 
-def _filled(data: Standardised, calibration: Calibration) -> Floats:
+def _filled(data: Standardised, calibration: RegressionCalibration) -> Floats:
     """The standardised design, with each missing reading predicted."""
     if data.missing is None:
         return data.X
@@ -67,7 +71,7 @@ def _filled(data: Standardised, calibration: Calibration) -> Floats:
     return filled
 
 
-def fillers(data: Standardised, calibration: Calibration) -> dict[int, Predictor]:
+def fillers(data: Standardised, calibration: RegressionCalibration) -> dict[int, Predictor]:
     """For each column with missing readings, its predictor from the others."""
     return {
         j: _in_units(

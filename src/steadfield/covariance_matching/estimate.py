@@ -11,7 +11,7 @@ from .arrays import as_hermitian, as_matrix
 from .noise import as_noise
 from .refinement import refine
 from .result import CovarianceFit
-from .search import POOR_MISFIT, SourceSearch
+from .search import POOR_MISFIT, CovarianceSearch
 from .support import MOST_SOURCES
 from .weighting import data_range
 
@@ -80,7 +80,7 @@ def com_lasso(
     most = MOST_SOURCES if max_sources is None else as_count(max_sources, "max_sources")
     rows, covariance = data_range(A, covariance, snapshots)
     blocks = A.reshape(len(A), -1, group_size)
-    search = SourceSearch(blocks, covariance, snapshots, structure, rows, most)
+    search = CovarianceSearch(blocks, covariance, snapshots, structure, rows, most)
     best = search.fit(0.0)
     # Under S^-1 a strong source that lies between columns cancels itself. Counting a share of
     # each sensor's power as noise brings it back.

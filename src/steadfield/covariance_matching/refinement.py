@@ -9,14 +9,14 @@ from .arrays import column_products, quadratic_forms, squared
 from .between import Between, Curve, Neighbourhoods, along_a_curve, unit_columns
 from .likelihood import Likelihood, Sources
 from .result import CovarianceFit
-from .search import POOR_MISFIT, SourceSearch
+from .search import POOR_MISFIT, CovarianceSearch
 
 _GROSS = 10  # a misfit that dependent snapshots or correlated sources seldom reach
 _LOOK_AHEAD = 20
 _ALIKE = 0.8  # squared coherence of columns that are first taken for one source
 
 
-def refine(search: SourceSearch, fit: CovarianceFit) -> CovarianceFit:
+def refine(search: CovarianceSearch, fit: CovarianceFit) -> CovarianceFit:
     """Refit by maximum likelihood if columns have near neighbours, or the noise has collapsed."""
     if search.blocks.shape[2] == 1 and (moved := _between_columns(search, fit)) is not None:
         return moved
@@ -26,7 +26,7 @@ def refine(search: SourceSearch, fit: CovarianceFit) -> CovarianceFit:
     return fit
 
 
-def _between_columns(search: SourceSearch, fit: CovarianceFit) -> CovarianceFit | None:
+def _between_columns(search: CovarianceSearch, fit: CovarianceFit) -> CovarianceFit | None:
     """None if nothing lies between the columns, or the sources are too many to move."""
     rows, A = search.rows, search.blocks[..., 0]
     is_scaling = rows.shape[0] == rows.shape[1]  # data of full rank are only standardised
@@ -66,7 +66,7 @@ def _between_columns(search: SourceSearch, fit: CovarianceFit) -> CovarianceFit 
     )
 
 
-def _on_columns(search: SourceSearch, fit: CovarianceFit) -> CovarianceFit:
+def _on_columns(search: CovarianceSearch, fit: CovarianceFit) -> CovarianceFit:
     """The likeliest powers and noise. Least squares can make the noise negative; this cannot."""
     fields = np.einsum("mlk,lk->ml", search.blocks[:, fit.support], fit.orientation)
     columns, sizes = unit_columns(search.rows @ fields)
@@ -100,7 +100,7 @@ class _Stepwise:
     most: int
 
     @classmethod
-    def of(cls, search: SourceSearch, between: Between, most: int) -> "_Stepwise":
+    def of(cls, search: CovarianceSearch, between: Between, most: int) -> "_Stepwise":
         rows, floor = search.rows, search.noise_floor
         covariance, noise = rows @ search.covariance @ rows.conj().T, search.noise.transformed(rows)
         likelihood = Likelihood(between, covariance, search.degrees, noise, floor)

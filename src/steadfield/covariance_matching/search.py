@@ -19,7 +19,7 @@ _LEAST_NOISE = 0.05
 
 
 @dataclass(frozen=True)
-class SourceSearch:
+class CovarianceSearch:
     """Checked input. ``blocks`` is (sensors, sources, orientations); ``rows`` spans the data."""
 
     blocks: np.ndarray
