@@ -10,7 +10,8 @@ _SAMPLES = 40
 _CLUSTER = 0.015  # metres
 _FAINTEST = 0.1  # of the strongest cluster
 # The lower half of MNE's default grid lies in the noise, and takes minutes.
-_SURE_GRID = np.geomspace(100, 10, 8)
+_QUICK_MIXED_NORM = {"sure_alpha_grid": np.geomspace(100, 10, 8), "tol": 1e-3}
+_QUICK_GAMMA_MAP = {"tol": 1e-4, "maxit": 500}
 
 
 def _prepared(case):
@@ -45,14 +46,15 @@ def _merged(estimate, forward):
     return weights[order] @ places / totals[order, None]
 
 
-def _mixed_norm(case, count):
-    options = {"loose": 1.0, "depth": 0.9, "sure_alpha_grid": _SURE_GRID, "tol": 1e-3, "rng": 0}
+def _mixed_norm(case, count, quick=True):
+    options = {"loose": 1.0, "depth": 0.9, "rng": 0} | (_QUICK_MIXED_NORM if quick else {})
     return _merged(mixed_norm(*_prepared(case), "sure", **options), case.forward)
 
 
-def _gamma_map(case, count):
+def _gamma_map(case, count, quick=True):
+    options = _QUICK_GAMMA_MAP if quick else {}
     try:
-        estimate = gamma_map(*_prepared(case), alpha=1.0, loose=1.0, tol=1e-4, maxit=500)
+        estimate = gamma_map(*_prepared(case), alpha=1.0, loose=1.0, **options)
     except Exception as error:
         if "No active dipoles" not in str(error):
             raise

@@ -22,11 +22,12 @@ def seconds(call):
     return time.perf_counter() - start
 
 
-def on_the_cortex(count, seeds):
+def on_the_cortex(count, seeds, quick):
     cases = [cortex(seed) for seed in seeds]
     assert {len(case.truth) for case in cases} == {count}
     averaging = seconds(lambda: [(case.evoked, case.covariance) for case in cases])
     size = f"306 x {cases[0].forward['nsource']} x 3 x 71, {count} sources"
+    feature = f"auto, {len(cases)} cases" if cases[1:] else "auto"
 
     def ours(trials, exact):
         for case in cases:
@@ -34,10 +35,11 @@ def on_the_cortex(count, seeds):
             localize(data, case.forward, covariance, tmin=0, bem=case.bem if exact else None)
 
     for name, exact in (("gamma_map", False), ("mixed_norm", True)):
-        taken = sum(seconds(partial(PEERS[name], case, count)) for case in cases)
+        taken = sum(seconds(partial(PEERS[name], case, count, quick)) for case in cases)
+        peer = f"MNE {name} " + ("tuned for speed" if quick else "at its defaults")
         for route, trials in (("average", False), ("trials", True)):
             call = {route + ", with bem" * exact: partial(ours, trials, exact)}
-            yield from measure("auto", size, call, {f"MNE {name}": taken + averaging * trials})
+            yield from measure(feature, size, call, {peer: taken + averaging * trials})
 
 
 def at_ten_times_the_size():
@@ -56,5 +58,6 @@ def at_ten_times_the_size():
 def rows():
     with mne.use_log_level("error"):
         for count, seeds in _SEEDS.items():
-            yield from on_the_cortex(count, seeds)
+            yield from on_the_cortex(count, seeds[:1], quick=False)
+            yield from on_the_cortex(count, seeds, quick=True)
         yield from at_ten_times_the_size()

@@ -1,7 +1,6 @@
 """Which sources of different recordings are the same source."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from ..._types import Floats, Ints
@@ -47,6 +46,8 @@ def matched(positions: list[Floats], people: list[str]) -> tuple[Floats, Ints]:
 
 
 def _assigned(places: Floats, centres: Floats) -> Ints:
+    from scipy.optimize import linear_sum_assignment  # slow to load
+
     gaps, sources = cdist(centres, places), np.full(len(centres), -1)
     rows, columns = linear_sum_assignment(np.minimum(gaps, REACH) ** 2)
     within = gaps[rows, columns] < REACH
