@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.linalg import toeplitz
 
@@ -77,6 +77,7 @@ def test_coloured_noise(kind):
 
 
 @given(st.integers(0, 999), st.booleans())
+@example(406, False)  # a noise variance near its floor, so the likelihood refits
 def test_units_order_and_the_covariance_as_input(seed, is_complex):
     A, Y, _ = easy(seed, is_complex=is_complex)
     rng = np.random.default_rng(seed)

@@ -1,7 +1,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from steadfield import InputError
@@ -16,6 +16,8 @@ from steadfield.solvers.l1.square_root import pivotal_penalty
     st.sampled_from([0, 1e-7, 1e-3, 1]),
     st.booleans(),
 )
+@example(seed=6, p=5, alpha=0.01, noise=1e-7, positive=False)  # the rounding of single precision
+@example(seed=1, p=40, alpha=0.01, noise=1e-7, positive=True)
 def test_objective_matches_cvxpy(seed, p, alpha, noise, positive):
     rng = np.random.default_rng(seed)
     X, weights = rng.normal(size=(20, p)), np.linspace(0, 2, p)

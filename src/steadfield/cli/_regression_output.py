@@ -125,8 +125,9 @@ def _plot_coefficients(table: pd.DataFrame, target: str) -> Any:
     clearest = np.argsort((table.stderr / table.estimate.abs()).to_numpy())[:_MOST_PLOTTED]
     shown, rows = table.iloc[clearest], np.arange(len(clearest))
     ax = plt.subplots(figsize=(6.4, 1.8 + 0.3 * len(shown)), layout="constrained")[1]
-    half = [shown.estimate - shown.lower, shown.upper - shown.estimate]
-    ax.errorbar(shown.estimate, rows, xerr=half, fmt="o", capsize=3, label="estimate, 95% interval")
+    estimate, lower, upper = shown[["estimate", "lower", "upper"]].to_numpy().T
+    half = [estimate - lower, upper - estimate]
+    ax.errorbar(estimate, rows, xerr=half, fmt="o", capsize=3, label="estimate, 95% interval")
     if "uncorrected" in shown:
         ax.plot(shown.uncorrected, rows, "x", color="C1", zorder=3, label="uncorrected")
     ax.axvline(0, color="0.5", linewidth=0.8)

@@ -110,7 +110,9 @@ class _Stepwise:
         """With noise that would explain all the power: too little would make a wall to climb."""
         likelihood, noise = self.likelihood, self.likelihood.noise
         total = noise.with_matrix(np.eye(len(likelihood.covariance)))
-        weights = np.linalg.lstsq(noise.gram(), total)[0].astype(float)
+        gram = noise.gram()
+        scales = np.sqrt(gram.diagonal().clip(1e-300))  # or the rank would depend on the units
+        weights = np.linalg.lstsq(gram / scales / scales[:, None], total / scales)[0] / scales
         return likelihood.at([likelihood.between.at_column(c) for c in support], power, weights)
 
     def settled(self, start: Sources) -> Sources:

@@ -101,15 +101,31 @@ def sqrt_lasso(
     alphas = per_target(alpha, "alpha", count)
     fits = engine.solve(alphas, np.zeros(count), start, is_root=True)
     for row in (fits.noise**2 < _SMALL_NOISE**2 * engine.energies).nonzero()[0]:
-        fits.gap[row] = _finish_exactly(
-            engine, engine.targets[row], alphas[row], fits.noise[row], fits.coef[row]
-        )
+        target, coef = engine.targets[row], fits.coef[row]
+        fits.gap[row] = _finish_exactly(engine, target, alphas[row], fits.noise[row], coef)
+        if fits.gap[row] > TOLERANCE:
+            closer, noise = _magnified(engine, target, alphas[row], coef)
+            if (gap := _finish_exactly(engine, target, alphas[row], noise, closer)) < fits.gap[row]:
+                fits.coef[row], fits.gap[row] = closer, gap
     rows = 0 if engine.single else slice(None)
     gap = fits.gap[rows]
     solution = Solution(fits.coef[rows], gap, gap <= TOLERANCE, int(fits.steps.sum()))
     if warn:
         solution.warn_unless_converged("raise alpha")
     return solution
+
+
+def _magnified(engine: Engine, y: Floats, alpha: float, coef: Floats) -> tuple[Floats, float]:
+    """Refit, and return the residual's size too, where that is lost in the rounding of ``y'y``.
+
+    Taking most of each large coefficient out of the target leaves the signs, and so the residual.
+    """
+    design = engine.design
+    sizes = np.abs(coef) * design.norms
+    settled = (1 - _SMALL_NOISE) * coef * (sizes > _SMALL_NOISE * sizes.max())
+    rest = Engine(design, y - design.X @ settled, engine.weights, engine.positive)
+    fits = rest.solve(np.array([alpha]), np.zeros(1), (coef - settled)[None], is_root=True)
+    return settled + fits.coef[0], fits.noise[0]
 
 
 def _finish_exactly(engine: Engine, y: Floats, alpha: float, noise: float, coef: Floats) -> float:
