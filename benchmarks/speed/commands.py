@@ -41,6 +41,7 @@ def on_the_sample():
         }
     arguments = [*command, "--bem", bem, "--trans", trans]
     yield replace(measure_command("localize, sample, 5120 BEM", size, arguments), **peer)
+    yield measure_command("localize, sample, sphere", size, [*command, "--conductor", "sphere"])
     yield measure_command("localize, sample, template", size, [*command, "--channels", "meg"])
     yield measure_command("localize, sample, template", "366 x 61", command)
     subject = ["--subjects-dir", DATA / "anatomy", "--subject", "sample", "--trans", trans]

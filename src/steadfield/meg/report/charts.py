@@ -102,7 +102,8 @@ def evidence_figure(log_evidence: np.ndarray, chosen: int) -> Figure:
     panel.plot(counts, shortfall, "o-", color=FAINT, mfc=MUTED, mec="w", ms=7)
     panel.plot(chosen, shortfall[counts == chosen], "o", color=colour(0), mec="w", ms=10)
     for count, value in zip(counts, shortfall, strict=True):
-        text = "chosen" if count == chosen else f"{value:,.0f}".replace("-", "\N{MINUS SIGN}")
+        number = f"{value:z,.{int(value > -10)}f}".replace("-", "\N{MINUS SIGN}")
+        text = "chosen" if count == chosen else number
         panel.annotate(
             text, (count, value), (0, 9), textcoords="offset points", ha="center", color=INK
         )

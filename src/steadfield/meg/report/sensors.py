@@ -24,6 +24,7 @@ _PIXELS = np.stack(np.meshgrid(_AXIS, _AXIS), axis=-1).reshape(-1, 2)
 _PITCH = 2.2  # between the centres of neighbouring maps, in their radii
 _ROW = 3.1
 _MOST_POINTS = 600  # along a trace
+_MOST_VECTOR_POINTS = 40_000  # more make a large page; fewer are slow to turn into pixels
 
 
 class _Layout:
@@ -107,6 +108,7 @@ def residual_figure(result: Result) -> Figure:
     )  # fmt: skip
     every = slice(None, None, len(result.times) // _MOST_POINTS + 1)
     times = 1000 * result.times[every]
+    dense = len(times) * len(result.problem.kinds) > _MOST_VECTOR_POINTS
     for pair, (kind, rows) in zip(panels, kinds.items(), strict=True):
         label, unit, factor = _KINDS[kind]
         pair[0].set_ylabel(unit)
@@ -114,7 +116,7 @@ def residual_figure(result: Result) -> Figure:
             values = factor * getattr(result, stage).data[rows, every]
             traces = np.stack(np.broadcast_arrays(times, values), axis=-1)
             panel.add_collection(
-                LineCollection(list(traces), colors=INK, lw=0.4, alpha=0.3, rasterized=True)
+                LineCollection(list(traces), colors=INK, lw=0.4, alpha=0.3, rasterized=dense)
             )
             panel.set_title(f"{label}, {stage}")
             panel.autoscale_view()
