@@ -58,6 +58,10 @@ def sensitivity(
     -------
     Robustness
 
+    References
+    ----------
+    Davies (2017), whose measure of change this extends to errors of pose and gain.
+
     Examples
     --------
     >>> from steadfield import meg

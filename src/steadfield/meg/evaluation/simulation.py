@@ -88,6 +88,10 @@ class Simulation:
 class Simulator:
     """Makes recordings in ``true_bem``, to be analysed with ``forward`` and ``bem``.
 
+    References
+    ----------
+    Davies (2017), for additive and multiplicative error. Pose and gain errors are ours.
+
     Examples
     --------
     >>> from steadfield import meg

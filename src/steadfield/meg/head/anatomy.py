@@ -45,6 +45,10 @@ class Anatomy:
     error : float
         The standard deviation, in metres, that a template adds to MNI positions; else 0.
 
+    References
+    ----------
+    de Munck (1992), for the boundary elements. The fit of the template is ours.
+
     Examples
     --------
     >>> anatomy = meg.Anatomy.from_template(evoked.info)  # doctest: +SKIP

@@ -35,6 +35,11 @@ class Auto(Method):
     n_sources : int, optional
         Return exactly so many sources, however improbable the weakest.
 
+    References
+    ----------
+    The method is ours. López et al. (2012) treat the head's pose as unknown, and Davies (2017),
+    section 8.1, poses the problem of structured error.
+
     Examples
     --------
     >>> from steadfield import meg

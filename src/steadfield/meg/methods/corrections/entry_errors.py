@@ -36,6 +36,10 @@ def relative_error(
     MultiplicativeError or AdditiveError
         To pass to `localize` as ``error``, with a correction.
 
+    References
+    ----------
+    Davies (2017), for the two kinds of error.
+
     Examples
     --------
     >>> from steadfield import meg
