@@ -30,12 +30,14 @@ PEERS = dict(zip(["fit_dipole", "gamma_map", "mixed_norm", "trap_music"], OTHERS
 AREAS = {
     "auto": "default localiser",
     "commands": "MEG commands",
+    "study": "forward models",
     "imaging": "linear imaging",
     "lasso": "lasso, elastic net",
     "group_lasso": "group lasso",
     "tuning": "tuning, square-root lasso",
     "averaging": "sparse estimators",
     "corrections": "corrections",
+    "regression_options": "SIMEX of plain models",
     "changepoints": "change points",
     "com_lasso": "COM-Lasso",
 }

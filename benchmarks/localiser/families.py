@@ -44,8 +44,8 @@ FAMILIES = {
     "rough error": Family(
         "strongest", partial(_one_eeg_source, nam=(300, 900), rough=0.2), 12, TRIALS
     ),
-    "cortex": Family("known", cortex, 18, TRIALS),
-    "cortex, weak": Family("known", partial(cortex, strength=0.35), 18, TRIALS),
+    "cortex": Family("known", cortex, 72, TRIALS),
+    "cortex, weak": Family("known", partial(cortex, strength=0.35), 54, TRIALS),
     "cortex, surface": Family("known", partial(cortex, surface=True), 9, TRIALS),
     "cortex, blinks": Family("known", partial(cortex, artefact="blinks"), 9, EVERY),
     "cortex, heartbeats": Family("known", partial(cortex, artefact="heart"), 6, TRIALS),
