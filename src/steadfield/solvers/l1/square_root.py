@@ -105,8 +105,9 @@ def sqrt_lasso(
         fits.gap[row] = _finish_exactly(engine, target, alphas[row], fits.noise[row], coef)
         if fits.gap[row] > TOLERANCE:
             closer, noise = _magnified(engine, target, alphas[row], coef)
-            if (gap := _finish_exactly(engine, target, alphas[row], noise, closer)) < fits.gap[row]:
-                fits.coef[row], fits.gap[row] = closer, gap
+            reached = _finish_exactly(engine, target, alphas[row], noise, closer)
+            if reached < fits.gap[row]:
+                fits.coef[row], fits.gap[row] = closer, reached
     rows = 0 if engine.single else slice(None)
     gap = fits.gap[rows]
     solution = Solution(fits.coef[rows], gap, gap <= TOLERANCE, int(fits.steps.sum()))
