@@ -126,7 +126,7 @@ def _plot_coefficients(table: pd.DataFrame, target: str) -> Any:
     shown, rows = table.iloc[clearest], np.arange(len(clearest))
     ax = plt.subplots(figsize=(6.4, 1.8 + 0.3 * len(shown)), layout="constrained")[1]
     estimate, lower, upper = shown[["estimate", "lower", "upper"]].to_numpy().T
-    half = [estimate - lower, upper - estimate]
+    half = np.array([estimate - lower, upper - estimate])
     ax.errorbar(estimate, rows, xerr=half, fmt="o", capsize=3, label="estimate, 95% interval")
     if "uncorrected" in shown:
         ax.plot(shown.uncorrected, rows, "x", color="C1", zorder=3, label="uncorrected")
