@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from steadfield.meg import ForwardError
 from steadfield.meg.head import template
-from steadfield.meg.head.conductors import head_to_mri, volume_forward
+from steadfield.meg.head.conductors import mri_to_head, volume_forward
 from steadfield.meg.head.forward import dipole_fields
 from steadfield.meg.head.pose import moved
 
@@ -26,7 +26,7 @@ _EYES = np.array([[-0.031, 0.073, -0.012], [0.031, 0.073, -0.012]])
 def _cortex():
     """Vertices, normals and the distances along edges of fsaverage5's white surface."""
     halves = load_fsaverage("fsaverage5")["white_matter"].parts.values()
-    to_head = np.linalg.inv(head_to_mri(template.template_trans()))
+    to_head = mri_to_head(template.template_trans())
     points = np.vstack([half.coordinates for half in halves]) / 1000
     points = mne.transforms.apply_trans(to_head, points)
     faces = np.vstack([half.faces + side * 10242 for side, half in enumerate(halves)])

@@ -16,7 +16,7 @@ from ..._types import Floats
 from ...exceptions import InputError
 from . import template_head
 from .bem import solve_bem
-from .conductors import head_to_mri, volume_grid
+from .conductors import head_to_mri, mri_to_head, volume_grid
 from .forward import forward_model
 from .sensors import sensor_names
 from .volumes import MNI305_TO_152, Atlas, Volume, template_t1
@@ -203,7 +203,7 @@ class Anatomy:
     @cached_property
     def inner_skull(self) -> Floats:
         """Its vertices in MNI space."""
-        to_mni = self.to_mni @ np.linalg.inv(head_to_mri(self.trans))
+        to_mni = self.to_mni @ mri_to_head(self.trans)
         return apply_trans(to_mni, self.surfaces()[0]["rr"])
 
     def _world_of(self, volume: Path) -> Floats:

@@ -77,7 +77,7 @@ def point_fields(
     A position outside the conductor gives NaN. Channels are in the order of ``info``.
     """
     trans = None if bem["is_sphere"] else trans
-    in_mri = positions if trans is None else apply_trans(head_to_mri(trans), positions)
+    in_mri = apply_trans(head_to_mri(trans), positions)
     # MNE refuses a source space with no point inside, so one that surely is goes last.
     inner = bem["r0"] + 0.001 if bem["is_sphere"] else bem["surfs"][-1]["rr"].mean(axis=0)
     in_mri = np.vstack([in_mri, inner])
@@ -95,6 +95,13 @@ def point_fields(
     return fields[:, :-1]
 
 
-def head_to_mri(trans: Transform) -> Floats:
+def head_to_mri(trans: Transform | None) -> Floats:
+    """The matrix, whichever way ``trans`` runs. With none the frames are one, as in MNE."""
+    if trans is None:
+        return np.eye(4)
     matrix = trans["trans"]
     return matrix if trans["from"] == FIFF.FIFFV_COORD_HEAD else np.linalg.inv(matrix)
+
+
+def mri_to_head(trans: Transform | None) -> np.ndarray:
+    return np.linalg.inv(head_to_mri(trans))

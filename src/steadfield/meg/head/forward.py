@@ -12,7 +12,7 @@ from ..._types import Floats
 from ...exceptions import InputError
 from . import bem as boundary
 from .coils import Coils, has_own_coils
-from .conductors import head_to_mri, point_fields
+from .conductors import head_to_mri, mri_to_head, point_fields
 
 _SOURCES_AT_ONCE = 256
 
@@ -74,7 +74,7 @@ def dipole_fields(
             fields[:, distances > bem["layers"][0]["rad"]] = np.nan
         return fields
 
-    to_mri = np.eye(4) if trans is None else head_to_mri(trans)
+    to_mri = head_to_mri(trans)
     coils, places = Coils(info, names, to_mri @ placement), apply_trans(to_mri, positions)
     readout = np.zeros((len(names), len(bem["solution"])))
     if not eeg.all():
@@ -107,7 +107,7 @@ def _in_pieces(fields_of: Callable[[Floats], Floats], places: Floats, names: lis
 
 def in_head_frame(src: mne.SourceSpaces, trans: Transform | None) -> mne.SourceSpaces:
     """Return a copy of the source spaces, in the head frame."""
-    src, to_head = src.copy(), np.eye(4) if trans is None else np.linalg.inv(head_to_mri(trans))
+    src, to_head = src.copy(), mri_to_head(trans)
     for space in src:
         if space["coord_frame"] != FIFF.FIFFV_COORD_HEAD:
             space["rr"] = apply_trans(to_head, space["rr"])
@@ -125,7 +125,7 @@ def as_forward(
 ) -> mne.Forward:
     """Wrap fields (channels, sources, 3), for sources in the head frame, as MNE would."""
     sensors = mne.pick_info(info, _sensors(info), verbose="error")
-    to_head = np.eye(4) if trans is None else np.linalg.inv(head_to_mri(trans))
+    to_head = mri_to_head(trans)
     placement, gain = Transform("mri", "head", to_head), fields.reshape(len(fields), -1)
     nothing = {"machid": np.zeros(2, np.int32), "version": 0, "secs": 0, "usecs": 0}
     header = mne.Info(

@@ -8,7 +8,7 @@ from mne.transforms import Transform, apply_trans
 from ..._types import Floats
 from ...exceptions import InputError
 from .coils import Coils
-from .conductors import head_to_mri
+from .conductors import mri_to_head
 from .forward import as_forward, in_head_frame, used_points, with_references
 from .sensors import fit_sphere, sensor_names
 
@@ -53,7 +53,7 @@ def local_spheres_forward(
     if not surfaces or not sensor_names(info, "meg"):
         raise InputError("Local spheres need MEG sensors and the surface of an inner skull.")
     surface = min(surfaces, key=lambda each: each["id"])
-    to_head = np.eye(4) if trans is None else np.linalg.inv(head_to_mri(trans))
+    to_head = mri_to_head(trans)
     corners = apply_trans(to_head, surface["rr"])[surface["tris"]]
     sides = corners[:, 1:] - corners[:, :1]
     points, areas = corners.mean(axis=1), np.linalg.norm(np.cross(*sides.swapaxes(0, 1)), axis=1)

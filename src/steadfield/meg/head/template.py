@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from ..._checks import as_choice
 from ..._types import Floats
 from .bem import solve_bem
-from .conductors import head_to_mri
+from .conductors import mri_to_head
 from .sensors import spiral
 from .template_head import shipped_surface, template_surfaces, template_trans
 
@@ -55,7 +55,7 @@ def _unit(vectors: Floats) -> Floats:
 
 
 def _opm_channels() -> list[dict]:
-    to_head = np.linalg.inv(head_to_mri(template_trans()))
+    to_head = mri_to_head(template_trans())
     centre = np.array([0.0, 0.015, 0.045])
     scalp = apply_trans(to_head, shipped_surface("head")["rr"]) - centre
     directions = spiral(_OPM_SITES, lowest=-0.2)

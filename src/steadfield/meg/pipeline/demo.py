@@ -12,7 +12,7 @@ from ..._progress import step
 from ..._types import Floats
 from ..evaluation.simulation import Noise, Simulator, Source
 from ..head import template
-from ..head.conductors import head_to_mri
+from ..head.conductors import mri_to_head
 from ..io.saving import OUTPUTS
 from ..problem.forward_error import ForwardError
 from ..result import Result
@@ -80,7 +80,7 @@ def _simulate(sources: list[Source], folder: Path, seed: int) -> Job:
     simulation = simulator.run(
         sources, noise=noise, error=_TRUE_ERROR, baseline_samples=100, seed=seed
     )
-    to_head = np.linalg.inv(head_to_mri(template.template_trans())).astype(float)
+    to_head = mri_to_head(template.template_trans()).astype(float)
     digitised(simulation.evoked.info, to_head, np.random.default_rng(seed))
     paths = {role: folder / name for role, name in _FILES.items()}
     simulation.evoked.comment, simulation.evoked.nave = "Right hand, simulated", _TRIALS

@@ -16,7 +16,7 @@ from ..._types import Floats
 from ...exceptions import InputError
 from ..head import template, template_head
 from ..head.bem import solve_bem
-from ..head.conductors import head_to_mri
+from ..head.conductors import mri_to_head
 from ..head.forward import dipole_fields
 from ..head.pose import moved
 from ..problem.forward_error import ForwardError
@@ -55,7 +55,7 @@ def write_demo_cohort(root: Path, subjects: int = 12, seed: int = 0) -> None:
 def simulated_subject(rng: np.random.Generator, lacks: str | None = None) -> mne.io.RawArray:
     """A head of its own size and shape, digitised with error, and misplaced in CTF-275."""
     stretch = np.diag([*(rng.uniform(0.84, 1.0) * rng.lognormal(0, 0.025, 3)), 1])
-    to_head = stretch @ np.linalg.inv(head_to_mri(template_head.template_trans()))
+    to_head = stretch @ mri_to_head(template_head.template_trans())
     info = digitised(template.sensor_info("ctf275", _SFREQ), to_head, rng)
     [skull] = template_head.template_surfaces(1, 642, to_head)
     mni, moments, latencies, widths = map(np.array, zip(*SOURCES.values(), strict=True))

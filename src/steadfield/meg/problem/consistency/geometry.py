@@ -13,7 +13,7 @@ from scipy.spatial import ConvexHull, KDTree, QhullError
 from ...._types import Floats
 from ....exceptions import InputError
 from ...head.anatomy import Anatomy
-from ...head.conductors import head_to_mri
+from ...head.conductors import mri_to_head
 from ...head.montages import matched, standard_positions
 from ...head.sensors import HEAD_CENTRE, fit_sphere, head_points, sensor_geometry, sensor_names
 from ..messages import Doubt, listed
@@ -148,7 +148,7 @@ def check_conductor(
         return
     assert trans is not None
     check_transform(trans["trans"], "The head-to-MRI transform")
-    outer = apply_trans(np.linalg.inv(head_to_mri(trans)), bem["surfs"][0]["rr"])
+    outer = apply_trans(mri_to_head(trans), bem["surfs"][0]["rr"])
     if not HEAD_RADII[0] < (width := np.ptp(outer, axis=0).max()) < 0.4:
         raise InputError(f"The BEM is {width:.3g} m across; give its surfaces in metres.")
     if len(meg) and (heights(outer, meg) < -_OFF_SCALP).any():
