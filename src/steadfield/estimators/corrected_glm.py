@@ -68,7 +68,9 @@ class _CorrectedLasso(NoisyModel):
         if splits is None:
             asked = as_number(self.alpha, "alpha", above_low=True)
             grid = np.append(grid[grid > asked], asked)
-            all(problem.follow(alpha, fits, _ROUGH) for alpha in grid)
+            for alpha in grid:
+                if not problem.follow(alpha, fits, _ROUGH):
+                    break
         else:
             self.tuning_ = _cross_validate(problem, splits, grid, fits)
             grid = grid[: self.tuning_.best + 1]

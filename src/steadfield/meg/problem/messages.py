@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from ... import _checks
+
 
 class Doubt(str):
     """A note that puts the result in doubt. Plain strings are routine, and come after."""
@@ -12,6 +14,5 @@ def doubts_first(notes: Iterable[str]) -> tuple[str, ...]:
 
 
 def listed(names: list[str], most: int = 12) -> str:
-    """Join names for a message, cutting a long list short."""
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    """Channel names are short, so more are shown than elsewhere."""
+    return _checks.listed(names, most)

@@ -59,7 +59,7 @@ def prepared(
     if (deviations := trial_deviations(recording, names, reference)) is not None:
         deviations = whitening.projected(ssp, deviations)
     sources, lead_field = _lead_field(forward, names, loose)
-    fields = typical_fields(lead_field, sources, kinds)
+    fields = _typical_fields(lead_field, sources, kinds)
     notes += remarks + check_sizes(data, whitening.projected(ssp, fields), kinds)
 
     if stated is None:
@@ -152,7 +152,7 @@ def _lead_field(forward: mne.Forward, names: list[str], loose: float) -> tuple[S
     return sources, lead_field
 
 
-def typical_fields(lead_field: Floats, sources: SourceSpace, kinds: np.ndarray) -> Floats:
+def _typical_fields(lead_field: Floats, sources: SourceSpace, kinds: np.ndarray) -> Floats:
     blocks = lead_field.reshape(len(kinds), -1, sources.n_orient)
     fields = blocks[:, :: -(-blocks.shape[1] // _TYPICAL_LOCATIONS)].reshape(len(kinds), -1)
     squares = kind_scale(fields, kinds) ** -2 @ fields**2

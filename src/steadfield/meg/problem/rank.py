@@ -70,9 +70,8 @@ def data_span(
     rank = _rank_at_cliff(values, header)
     # A filtered average fades out by steps of any size. An emptied direction is a fall from noise.
     faded = not (has_trials or header) and values[rank - 1] < _QUANTISED[0] * np.median(values)
-    if (faded and not _is_rounding(values)[rank - 1 : rank].any()) or not lowest <= rank < min(
-        dimensions, count - 2
-    ):
+    faded = faded and not _is_rounding(values)[rank - 1 : rank].any()
+    if faded or not lowest <= rank < min(dimensions, count - 2):
         rank = dimensions
     if rank <= (header or dimensions - 1):
         return vectors[:, :rank].T

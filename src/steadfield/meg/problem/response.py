@@ -50,9 +50,9 @@ class Response:
         quiet = usual / max(float(powers[peak]), 1e-300)
         return cls(units, peak, float(np.sqrt(powers[peak])), bool(clear), float(quiet))
 
-    def is_left(self, explained: float, enough: float = _ENOUGH) -> bool:
+    def is_left(self, explained: float) -> bool:
         """Whether a fit that explains this share leaves too much of a clear response."""
-        return self.clear and explained < min(enough, 1 - self.quiet)
+        return self.clear and explained < min(_ENOUGH, 1 - self.quiet)
 
     def explained(self, measured: Floats, fitted: Floats) -> float:
         """Return the share of the peak's power that a fit explains; both are (channels, times)."""

@@ -9,7 +9,7 @@ from matplotlib.transforms import offset_copy
 
 from ..._types import Floats
 from ..result import Result
-from .style import CONDITION_COLOURS, FAINT, INK, MUTED, WIDTH, colour
+from .style import CONDITION_COLOURS, FAINT, INK, MUTED, WIDTH, colour, signed
 
 # A source's label; each condition's name, mean and margin; the spans in which they differ.
 Panel = tuple[str, list[tuple[str, Floats, Floats | None]], list[tuple[float, float]]]
@@ -102,8 +102,7 @@ def evidence_figure(log_evidence: np.ndarray, chosen: int) -> Figure:
     panel.plot(counts, shortfall, "o-", color=FAINT, mfc=MUTED, mec="w", ms=7)
     panel.plot(chosen, shortfall[counts == chosen], "o", color=colour(0), mec="w", ms=10)
     for count, value in zip(counts, shortfall, strict=True):
-        number = f"{value:z,.{int(value > -10)}f}".replace("-", "\N{MINUS SIGN}")
-        text = "chosen" if count == chosen else number
+        text = "chosen" if count == chosen else signed(value, ".1f" if value > -10 else ",.0f")
         panel.annotate(
             text, (count, value), (0, 9), textcoords="offset points", ha="center", color=INK
         )

@@ -47,8 +47,8 @@ def colour(source: int) -> str:
     return SOURCE_COLOURS[source % len(SOURCE_COLOURS)]
 
 
-def signed(value: float) -> str:
-    return f"{value:z.0f}".replace("-", "\N{MINUS SIGN}")
+def signed(value: float, spec: str = ".0f") -> str:
+    return f"{value:z{spec}}".replace("-", "\N{MINUS SIGN}")
 
 
 @contextmanager
